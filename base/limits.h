@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace xg {
+
+inline constexpr size_t kMaxRank = 16;
+inline constexpr size_t kMaxNodes = size_t{1} << 21;          // Of a graph, and steps of a program.
+inline constexpr int64_t kMaxTensorBytes = int64_t{1} << 36;  // Of one tensor, and of the arena.
+
+}  // namespace xg

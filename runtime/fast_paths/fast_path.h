@@ -1,0 +1,38 @@
+#pragma once
+
+// Kernels of our own that stand in for a small delegate step where they beat XNNPACK on this CPU.
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "base/mapped_file.h"
+#include "runtime/step.h"
+
+namespace xg::xnn {
+struct XNNGraph;
+}
+
+namespace xg::runtime {
+
+// The bytes of a constant by its index in the XNNGraph (constant_buffer_idx or scale_buffer_idx), already widened.
+using ConstantLookup = std::function<Bytes(uint32_t index)>;
+
+// Belongs to the model. Its packed weights are shared by all sessions, and may come from the disk cache.
+class FastPath {
+ public:
+  virtual ~FastPath() = default;
+
+  virtual size_t packed_size() const = 0;
+  // Fills `packed`, which is 64-byte aligned. Not called when the cache has the bytes.
+  virtual void pack(const ConstantLookup& constants, std::byte* packed) const = 0;
+  // The step gets the delegate's operands, and reads no constant other than through `packed`.
+  virtual std::unique_ptr<Step> make_step(const std::byte* packed) const = 0;
+};
+
+// Null if XNNPACK should run the graph. The graph has been validated and outlives the result. The choice depends only
+// on the graph's structure and on the CPU.
+std::unique_ptr<FastPath> match_fast_path(const xnn::XNNGraph& graph);
+
+}  // namespace xg::runtime

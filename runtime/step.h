@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "base/status.h"
+#include "runtime/tensor_view.h"
+
+struct pthreadpool;
+
+namespace xg::runtime {
+
+struct StepContext {
+  std::span<const TensorView> inputs;
+  std::span<const TensorView> outputs;
+  std::span<const int64_t> sizes;  // The method's size table, evaluated.
+  pthreadpool* pool = nullptr;     // Null with one thread.
+  size_t threads = 1;
+  std::byte* scratch = nullptr;  // 64-byte aligned, with what resize() asked for. Other steps overwrite it.
+};
+
+// One step of one session: a delegate, a kernel, or a fast path that stands in for a delegate.
+class Step {
+ public:
+  virtual ~Step() = default;
+
+  // Called before the first run and whenever input sizes change, with no data or scratch yet. It checks that the
+  // operands' counts, dtypes and shapes make sense, since they come from a file, and returns the scratch bytes wanted.
+  virtual Result<size_t> resize(const StepContext& context) = 0;
+
+  // Allocates nothing. Addresses may differ from one run to the next. Not called if it has outputs and all are empty.
+  virtual Status run(const StepContext& context) = 0;
+
+  // For the profile: arithmetic operations in one run at the current sizes (a multiply-add is two), or 0 for a step
+  // that mostly moves memory; the bytes of packed weights that it reads; and the name of a fast path.
+  virtual double operations() const { return 0; }
+  virtual size_t weight_bytes() const { return 0; }
+  virtual std::string_view fast_path() const { return {}; }
+};
+
+}  // namespace xg::runtime
