@@ -1,0 +1,59 @@
+# Shared by the scripts in this folder. Sourcing it moves to the repository's root.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+cache_dir="${XNNGRAPH_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/xnngraph}"
+
+as_root() {
+  if [[ $EUID -eq 0 ]]; then "$@"; else sudo "$@"; fi
+}
+
+# Installs those of the named Debian packages that are missing. Other systems must have their equivalents already.
+require_packages() {
+  command -v apt-get > /dev/null || return 0
+  local package missing=()
+  for package in "$@"; do
+    [[ "$(dpkg-query -W -f '${Status}' "$package" 2> /dev/null)" == *"ok installed" ]] || missing+=("$package")
+  done
+  # The package lists also tell CMake where the mirror is, from which it downloads the dependencies.
+  if [[ ${#missing[@]} -gt 0 || -z "$(apt-get indextargets)" ]]; then
+    as_root apt-get update -qq
+  fi
+  if [[ ${#missing[@]} -gt 0 ]]; then
+    echo "Installing ${missing[*]}" >&2
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+  fi
+}
+
+require_build_tools() {
+  require_packages build-essential ca-certificates cmake git ninja-build python3
+}
+
+# build_preset PRESET [TARGET...]
+build_preset() {
+  local preset=$1
+  shift
+  require_build_tools
+  cmake --preset "$preset"
+  cmake --build "build/$preset" --target "${@:-all}"
+}
+
+# use_python_tools NAME installs scripts/NAME-requirements.txt in a cached virtual environment, and puts it on the PATH.
+use_python_tools() {
+  local requirements="scripts/$1-requirements.txt" environment="$cache_dir/$1-env"
+  if ! cmp -s "$requirements" "$environment/requirements.txt"; then
+    python3 -c 'import ensurepip' 2> /dev/null || require_packages python3-venv
+    python3 -m venv "$environment"
+    "$environment/bin/python" -m pip install --quiet --requirement "$requirements"
+    cp "$requirements" "$environment/requirements.txt"
+  fi
+  PATH="$environment/bin:$PATH"
+}
+
+# The files that match the given patterns and that git tracks or would track, one a line.
+project_files() {
+  local file
+  git ls-files --cached --others --exclude-standard -- "$@" | while read -r file; do
+    if [[ -f "$file" ]]; then echo "$file"; fi
+  done
+}

@@ -1,0 +1,89 @@
+"""Runs clang-tidy on the files of a build, and skips those that passed before with the same content."""
+
+import argparse
+import functools
+import hashlib
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+INCLUDE_FOLDERS = [ROOT, ROOT / "runtime/include", ROOT / "tools/include"]
+# Whatever changes a result without being a project header.
+SETTINGS = ["scripts/lint-requirements.txt", "third-party/pins.cmake", "schema/*.fbs", ".clang-tidy", "*/.clang-tidy"]
+
+
+def compile_flags(command: str) -> list[str]:
+    """The flags that affect parsing. Without the precompiled header, a missing #include shows."""
+    words = shlex.split(command)
+    flags = ["-DHWY_COMPILE_ONLY_STATIC"]  # A kernel reads the same for every SIMD target.
+    for word, following in zip(words, words[1:], strict=False):
+        if word == "-isystem":
+            flags += [word, following]
+        elif word.startswith(("-D", "-I", "-std=", "-fno-exceptions", "-fno-rtti")):
+            flags.append(word)
+    return flags
+
+
+@functools.cache
+def direct_includes(file: Path) -> list[Path]:
+    names = re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', file.read_text(), re.MULTILINE)
+    return [folder / name for name in names for folder in (file.parent, *INCLUDE_FOLDERS) if (folder / name).is_file()]
+
+
+def fingerprint(file: Path, flags: list[str]) -> str:
+    files = {path for pattern in SETTINGS for path in ROOT.glob(pattern)}
+    pending = [file]
+    while pending:
+        path = pending.pop().resolve()
+        if path not in files:
+            files.add(path)
+            pending += direct_includes(path)
+    digest = hashlib.sha256(shlex.join([str(file), *flags]).replace(str(ROOT), "").encode())
+    for path in sorted(files):
+        digest.update(hashlib.sha256(path.read_bytes()).digest())
+    return digest.hexdigest()
+
+
+def passes(file: Path, flags: list[str], cache: Path) -> bool:
+    stamp = cache / fingerprint(file, flags)
+    if stamp.exists():
+        return True
+    result = subprocess.run(["clang-tidy", "--quiet", file, "--", *flags], capture_output=True, text=True, check=False)
+    if result.returncode == 0:
+        stamp.touch()
+    else:
+        print(result.stdout or result.stderr, flush=True)
+    return result.returncode == 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, required=True, help="a folder with compile_commands.json")
+    parser.add_argument("--cache", type=Path, required=True, help="where passes are remembered")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("paths", type=Path, nargs="*", default=[ROOT], help="files or folders (default: all)")
+    arguments = parser.parse_args()
+    arguments.cache.mkdir(parents=True, exist_ok=True)
+
+    commands = json.loads((arguments.build / "compile_commands.json").read_text())
+    flags = {Path(entry["file"]).resolve(): compile_flags(entry["command"]) for entry in commands}
+    files = [
+        file
+        for file in sorted(flags)
+        if not file.is_relative_to(arguments.build.resolve())
+        and any(file.is_relative_to(path.resolve()) for path in arguments.paths)
+    ]
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        results = list(pool.map(lambda file: passes(file, flags[file], arguments.cache), files))
+    print(f"clang-tidy: {sum(results)} of {len(results)} files pass")
+    return 0 if results and all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,37 @@
+# The .cc files below test/NAME/ make the executable NAME_test.
+
+# These folders test one library and link no more. The others link everything, and test/support/.
+set(base_links xg_base)
+set(schema_links xg_schema)
+set(runtime_links xg_runtime)
+set(kernels_links xg_runtime)
+set(graph_links xg_graph)
+set(importers_links xg_importers)
+
+function(xg_configure_test target)
+  xg_configure_target(${target} test)
+  target_compile_definitions(${target} PRIVATE XG_TEST_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+  target_link_libraries(${target} PUBLIC ${ARGN} xg::googletest)
+endfunction()
+
+if(XNNGRAPH_BUILD_LOWERING)
+  xg_glob_sources(sources test/support)
+  add_library(xg_test_support STATIC ${sources})
+  xg_configure_test(xg_test_support xg_tools)
+endif()
+
+file(GLOB_RECURSE folders CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cc)
+list(TRANSFORM folders REPLACE "/.*" "")
+list(REMOVE_DUPLICATES folders)
+list(REMOVE_ITEM folders support)
+foreach(folder IN LISTS folders)
+  if(NOT ${folder}_links)
+    set(${folder}_links xg_test_support)
+  endif()
+  if(TARGET ${${folder}_links})
+    xg_glob_sources(sources test/${folder})
+    add_executable(${folder}_test ${sources})
+    xg_configure_test(${folder}_test ${${folder}_links})
+    add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
+  endif()
+endforeach()
