@@ -1,0 +1,99 @@
+#pragma once
+
+// An XNNGraph that has been validated, in a form that needs no more lookups: ids have become indices.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/dtype.h"
+#include "schema/xnn_payload.h"
+
+namespace xg::xnn {
+
+enum class XNNDatatype : int16_t;
+enum class XNodeUnion : uint8_t;
+
+struct Shape {
+  size_t rank = 0;
+  std::array<int64_t, kMaxDims> sizes{};  // 0 past the rank.
+
+  // There are at most kMaxDims.
+  static Shape of(std::span<const int64_t> sizes);
+
+  std::span<const int64_t> span() const { return {sizes.data(), rank}; }
+  int64_t& operator[](size_t axis) { return sizes[axis]; }
+  int64_t operator[](size_t axis) const { return sizes[axis]; }
+  int64_t from_end(size_t back) const { return back < rank ? sizes[rank - 1 - back] : 1; }
+  int64_t elements() const;
+  bool operator==(const Shape&) const = default;
+};
+
+struct Constant {
+  uint64_t size = 0;                // As stored.
+  const std::byte* data = nullptr;  // A writer may leave this null: then only the size is checked.
+  DType stored_as = DType::kF32;    // kF16 or kBF16 if an fp32 value is stored narrower.
+};
+
+struct Value {
+  XNNDatatype datatype{};
+  Shape shape;                // As declared: binding only for a constant.
+  uint32_t id = kNoId;        // Its id_out.
+  uint32_t constant = kNoId;  // Into CheckedGraph::constants.
+  uint32_t external_id = kNoId;
+  uint32_t flags = 0;
+
+  float scale = 0;
+  int32_t zero_point = 0;
+  uint32_t scales = kNoId;  // Into CheckedGraph::constants: F32 per channel, BF16 per group.
+  uint32_t channel_dim = 0;
+  uint32_t group_size = 0;
+  uint32_t nonbatch_dims = 0;
+
+  bool is_constant() const { return constant != kNoId; }
+  bool is_input() const { return (flags & kExternalInput) != 0; }
+  bool is_output() const { return (flags & kExternalOutput) != 0; }
+};
+
+struct Node {
+  XNodeUnion kind{};
+  uint32_t position = 0;  // In xnodes.
+  uint32_t flags = 0;
+  uint32_t input_count = 0;
+  // Into CheckedGraph::values, in the order of the node's table, or kNoId. A missing bias is not counted.
+  std::array<uint32_t, 5> inputs{kNoId, kNoId, kNoId, kNoId, kNoId};
+  uint32_t output = kNoId;
+  uint32_t index_output = kNoId;  // Of XNNArgMaxPooling2d.
+  float min = -std::numeric_limits<float>::infinity();
+  float max = std::numeric_limits<float>::infinity();
+  const void* table = nullptr;
+
+  std::span<const uint32_t> used_inputs() const { return {inputs.data(), input_count}; }
+
+  template <typename Table>
+  const Table& as() const {
+    return *static_cast<const Table*>(table);
+  }
+};
+
+struct CheckedGraph {
+  const XNNGraph* source = nullptr;
+  std::vector<Value> values;
+  std::vector<Node> nodes;
+  std::vector<uint32_t> externals;  // The value of each external id, or kNoId for an unused argument.
+  std::vector<Constant> constants;  // Those of the XNNGraph at their own indices, then scales that it holds inline.
+  std::vector<std::vector<uint16_t>> narrowed_scales;  // Owns inline group scales, as BF16.
+  size_t dead_nodes = 0;
+};
+
+// "node 3 (XNNConv2d)"
+std::string describe(const Node& node);
+
+// The element type of an argument of this datatype.
+DType storage_type(XNNDatatype datatype);
+
+}  // namespace xg::xnn
