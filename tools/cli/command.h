@@ -1,0 +1,81 @@
+#pragma once
+
+// What the subcommands share.
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/model.h"
+#include "tools/lowering.h"
+
+namespace CLI {
+class App;
+}
+
+namespace xg::cli {
+
+// One subcommand's arguments. This keeps CLI11, which is slow to compile, to one file.
+class Arguments {
+ public:
+  Arguments(CLI::App& program, const std::string& name, const std::string& summary, const std::string& footer);
+
+  void positional(const std::string& name, std::string& value, const std::string& help, bool required = true);
+  void positionals(const std::string& name, std::vector<std::string>& values, const std::string& help);
+  void flag(const std::string& name, bool& value, const std::string& help);
+  void text(const std::string& name, const std::string& kind, std::string& value, const std::string& help,
+            bool required = false);
+  void choice(const std::string& name, const std::vector<std::string>& choices, std::string& value,
+              const std::string& help);
+  // Takes all the words up to the next option if `greedy`, and else one each time it is given.
+  void texts(const std::string& name, const std::string& kind, std::vector<std::string>& values, bool greedy,
+             const std::string& help);
+  void integer(const std::string& name, int64_t& value, int64_t min, int64_t max, const std::string& help);
+  void seconds(const std::string& name, double& value, const std::string& help);
+  void threads(int64_t& value);
+
+  // Makes it wrong usage to give the first option without, or with, the second.
+  void needs(const std::string& name, const std::string& other);
+  void excludes(const std::string& name, const std::string& other);
+
+  void on_run(std::function<void()> action);
+
+ private:
+  CLI::App* command_;
+};
+
+void add_lower(CLI::App& program);
+void add_run(CLI::App& program);
+void add_inspect(CLI::App& program);
+void add_bench(CLI::App& program);
+void add_verify(CLI::App& program);
+
+// Ends the program with exit status 2.
+[[noreturn]] void wrong_usage(const std::string& message);
+
+inline constexpr const char* kModelHelp = "A .xnng file, or a .pt2 or .pte to lower on the way";
+
+// The options that run and bench both take.
+void declare_model_options(Arguments& arguments, runtime::ModelOptions& options);
+
+// The options that lower and verify both take.
+struct LoweringArguments {
+  tools::LowerOptions options;
+  std::string scheme;
+  std::vector<std::string> calibration;
+
+  void declare(Arguments& arguments);
+  tools::LowerOptions resolve() const;
+};
+
+// To standard output, ending in a newline. Throws if it cannot be written.
+void print(std::string_view text);
+
+// To standard error, once for each distinct text.
+void note(const std::string& text);
+
+// Throws if writing `output` would replace one of `inputs`, under whatever name.
+void refuse_overwriting(const std::string& output, const std::vector<std::string>& inputs);
+
+}  // namespace xg::cli

@@ -1,0 +1,46 @@
+#include <memory>
+
+#include "tools/cli/command.h"
+#include "tools/json_reports.h"
+#include "tools/model_file.h"
+#include "tools/summary.h"
+
+namespace xg::cli {
+namespace {
+
+struct Inspect {
+  std::string model_path;
+  bool json = false;
+  bool dot = false;
+  int64_t step = -1;
+
+  void run() const {
+    const runtime::Model::Handle model = tools::ModelFile(model_path).open();
+    if (step >= 0) {
+      print(tools::xnn_graph_json(*model, step));
+    } else if (dot) {
+      print(tools::model_dot(*model));
+    } else {
+      const tools::ModelSummary summary = tools::summarize(model);
+      print(json ? tools::summary_json(summary) : tools::summary_text(summary));
+    }
+  }
+};
+
+}  // namespace
+
+void add_inspect(CLI::App& program) {
+  Arguments arguments(program, "inspect", "Show a model's inputs, outputs, state, steps and sizes",
+                      "Example:\n"
+                      "  xnngraph inspect model.xnng --dot | dot -Tsvg -o model.svg");
+  const auto command = std::make_shared<Inspect>();
+  arguments.positional("MODEL", command->model_path, kModelHelp);
+  arguments.flag("--json", command->json, "Print JSON");
+  arguments.flag("--dot", command->dot, "Print the graph for Graphviz, coloured by delegate and kernel");
+  arguments.integer("--xnngraph", command->step, 0, INT32_MAX, "Print the XNNGraph of delegate step N as JSON");
+  arguments.excludes("--dot", "--json");
+  arguments.excludes("--dot", "--xnngraph");
+  arguments.on_run([command] { command->run(); });
+}
+
+}  // namespace xg::cli

@@ -1,0 +1,125 @@
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <map>
+#include <memory>
+
+#include "tools/call.h"
+#include "tools/cli/command.h"
+#include "tools/context.h"
+#include "tools/model_file.h"
+#include "tools/npz.h"
+#include "tools/table.h"
+
+namespace xg::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using tools::Array;
+
+// For each of an output's first rows, its highest scores with their indices.
+std::string top_scores(const Array& output, size_t count) {
+  constexpr size_t kMostRows = 20;
+  if (!is_float(output.dtype) || output.shape.empty() || output.elements() == 0) return "";
+  const auto width = static_cast<size_t>(output.shape.back());
+  count = std::min(count, width);
+  std::vector<tools::Row> rows;
+  for (size_t row = 0; row < std::min(output.elements() / width, kMostRows); ++row) {
+    std::vector<std::pair<double, size_t>> ranked;
+    for (size_t i = 0; i < width; ++i) {
+      const double score = tools::float_at(output, row * width + i);
+      if (!std::isnan(score)) ranked.emplace_back(-score, i);
+    }
+    std::ranges::sort(ranked);
+    ranked.resize(std::min(count, ranked.size()));
+    tools::Row& cells = rows.emplace_back(tools::Row{cat("  row ", row, ':')});
+    for (const auto& [negated, index] : ranked)
+      cells.push_back(cat(index, " (", tools::format_fixed(-negated, 3), ')'));
+  }
+  return tools::format_table(std::string(count + 1, 'l'), std::move(rows));
+}
+
+struct Run {
+  std::string model_path;
+  std::vector<std::string> calls;
+  std::string folder;
+  int64_t threads = 0;
+  int64_t top = 0;
+  runtime::ModelOptions model_options;
+
+  void run() const {
+    const std::vector<std::string> destinations = plan_destinations();
+    const tools::ModelFile file(model_path);
+    const runtime::Model::Handle model = file.open(model_options);
+    const auto bind = [&](size_t index) {
+      if (calls.empty()) {
+        return tools::bind_call(model->inputs(), model->inputs().empty() ? tools::Inputs() : file.sample_inputs(),
+                                note);
+      }
+      std::vector<Array> arrays = tools::read_arrays(calls[index]);
+      return tools::within(calls[index], [&] { return tools::bind_call(model->inputs(), std::move(arrays), note); });
+    };
+    // A bad file late in the list should stop the command before it has written anything.
+    for (size_t index = 1; index < calls.size(); ++index) bind(index);
+
+    const auto session = or_throw(runtime::Session::create(model, {.threads = static_cast<size_t>(threads)}));
+    for (size_t index = 0; index < destinations.size(); ++index) {
+      const tools::Inputs inputs = bind(index);
+      const std::string label = calls.empty() ? "the sample inputs" : calls[index];
+      write(destinations[index], tools::within(label, [&] { return tools::run_call(*session, inputs); }));
+    }
+  }
+
+  std::vector<std::string> plan_destinations() const {
+    std::vector<std::string> destinations;
+    std::map<std::string, std::string> call_by_stem;
+    for (const std::string& call : calls.empty() ? std::vector<std::string>{"sample"} : calls) {
+      const std::string stem = fs::path(call).stem();
+      const std::string& destination = destinations.emplace_back(fs::path(folder) / (stem + ".npz"));
+      if (const auto [earlier, is_new] = call_by_stem.emplace(stem, call); !is_new) {
+        fail(Code::kInvalidArgument, earlier->second, " and ", call, " would both be written to ", destination);
+      }
+      refuse_overwriting(destination, calls);
+      refuse_overwriting(destination, {model_path});
+    }
+    return destinations;
+  }
+
+  void write(const std::string& destination, const std::vector<Array>& outputs) const {
+    std::error_code error;
+    fs::create_directories(folder, error);
+    if (error) fail(Code::kIo, "cannot create the folder ", folder, ": ", error.message());
+    tools::write_npz(destination, outputs);
+
+    std::string text = cat(tools::one_line(destination), '\n');
+    for (const Array& output : outputs) {
+      if (output.dtype == DType::kBF16) note(cat("output '", output.name, "' is bfloat16, written as float32"));
+      text += cat("  ", tools::one_line(output.name), ": ", name_of(output.dtype), std::span(output.shape), '\n');
+      if (top > 0) text += top_scores(output, top);
+    }
+    print(text);
+  }
+};
+
+}  // namespace
+
+void add_run(CLI::App& program) {
+  Arguments arguments(
+      program, "run", "Run a model on inputs from NumPy files",
+      "Each CALL is one call on the same session, so state carries over. A .npz holds the inputs by\n"
+      "name, or by position as arr_0, arr_1...; a .npy holds a sole input. With no CALL, a .pt2 runs on\n"
+      "its sample inputs.\n\n"
+      "Example:\n"
+      "  xnngraph run model.xnng photo.npz -o out --top 5");
+  const auto command = std::make_shared<Run>();
+  arguments.positional("MODEL", command->model_path, kModelHelp);
+  arguments.positionals("CALL", command->calls, "The inputs of one call");
+  arguments.text("-o,--output", "DIR", command->folder, "Outputs go to DIR/<stem of CALL>.npz, or DIR/sample.npz",
+                 /*required=*/true);
+  arguments.threads(command->threads);
+  arguments.integer("--top", command->top, 1, 100, "Also print the N highest scores of each row of the outputs");
+  declare_model_options(arguments, command->model_options);
+  arguments.on_run([command] { command->run(); });
+}
+
+}  // namespace xg::cli

@@ -1,0 +1,93 @@
+#include "tools/model_file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/error.h"
+#include "importers/pt2/importer.h"
+#include "runtime/session.h"
+#include "schema/file_header.h"
+#include "tools/lowering.h"
+
+namespace xg::tools {
+namespace {
+
+class TemporaryName {
+ public:
+  TemporaryName() {
+    const char* variable = std::getenv("TMPDIR");
+    const std::string folder = variable != nullptr && *variable != '\0' ? variable : "/tmp";
+    path_ = folder + "/xnngraph-XXXXXX";
+    const int descriptor = mkstemp(path_.data());
+    if (descriptor < 0) or_throw(io_failure("create a temporary file in", folder));
+    close(descriptor);
+  }
+  TemporaryName(const TemporaryName&) = delete;
+  TemporaryName& operator=(const TemporaryName&) = delete;
+  ~TemporaryName() { unlink(path_.c_str()); }
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+// A damaged file that is named as a lowered one counts too: the loader's message suits it best.
+bool is_lowered(const std::string& path) {
+  const MappedFile file = or_throw(MappedFile::open(path));
+  const Bytes bytes = file.bytes();
+  const Bytes magic = std::as_bytes(std::span(schema::kFileMagic));
+  if (bytes.size() >= magic.size() && std::ranges::equal(bytes.first(magic.size()), magic)) return true;
+  return path.ends_with(".xnng") && !importers::ZipArchive::looks_like_zip(bytes);
+}
+
+}  // namespace
+
+ModelFile::ModelFile(std::string path) : path_(std::move(path)) {
+  if (is_lowered(path_)) return;
+  const TemporaryName temporary;
+  lowered_size_ = or_throw(lower(path_, temporary.path())).file_bytes;
+  lowered_ = ::open(temporary.path().c_str(), O_RDONLY | O_CLOEXEC);
+  if (lowered_ < 0) or_throw(io_failure("open", temporary.path()));
+}
+
+ModelFile::~ModelFile() {
+  if (lowered_ >= 0) close(lowered_);
+}
+
+runtime::Model::Handle ModelFile::open(const runtime::ModelOptions& options) const {
+  return or_throw(lowered_ < 0 ? runtime::Model::open(path_, options)
+                               : runtime::Model::open(lowered_, 0, lowered_size_, options));
+}
+
+std::vector<Array> ModelFile::sample_inputs() const {
+  const importers::SharedBytes file = importers::map_file(path_);
+  if (!importers::ZipArchive::looks_like_zip(file.bytes)) {
+    fail(Code::kInvalidArgument, path_, " holds no sample inputs (only a .pt2 does); give a .npz or .npy file");
+  }
+  std::vector<Array> arrays;
+  for (const graph::Tensor& sample : importers::read_sample_inputs(file)) {
+    const graph::Tensor dense = sample.dense();
+    const Bytes bytes = dense.bytes();
+    arrays.push_back({cat("arr_", arrays.size()), dense.dtype, dense.sizes, {bytes.begin(), bytes.end()}});
+  }
+  return arrays;
+}
+
+VerifyReport verify_file(const std::string& path, const CallSource& calls, const LowerOptions& options,
+                         size_t threads) {
+  if (!is_lowered(path)) return or_throw(verify(path, calls, options, threads));
+  if (calls.count > 0 || options.quantize != QuantizeScheme::kNone) {
+    fail(Code::kInvalidArgument, path, " is lowered already, so there is no reference to compare; verify its .pt2");
+  }
+  const runtime::Model::Handle model = or_throw(runtime::Model::open(path));
+  if (const Status status = model->verify_data(); !status.ok()) return {false, status.within(path).message()};
+  // Kernels and XNNPACK check their operands only when a session is made.
+  or_throw(runtime::Session::create(model, {.threads = 1}));
+  return {true, cat(path, ": the structure is sound, and the checksums match")};
+}
+
+}  // namespace xg::tools
