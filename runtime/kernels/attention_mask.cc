@@ -1,0 +1,65 @@
+#include "runtime/kernels/attention_mask.h"
+
+#include <limits>
+
+#include "runtime/kernels/factories.h"
+#include "runtime/kernels/strided_copy.h"
+
+namespace xg::runtime {
+
+void AttentionMask::resize(const StepContext& context, bool causal, ScratchPlan& plan) {
+  causal_ = causal;
+  keys_ = context.inputs[1].sizes[2];
+  distinct_ = {};
+  if (context.inputs.size() <= kInput || keys_ == 0) return;
+  const TensorView& mask = context.inputs[kInput];
+  for (int axis = 0; axis < 4; ++axis) strides_[axis] = stride_of(mask, axis);
+  for (int axis = 0; axis < 3; ++axis) distinct_[axis] = strides_[axis] == 0 ? 1 : mask.sizes[axis];
+  rows_ = plan.add<VisibleKeys>(1, distinct_[0] * distinct_[1], distinct_[2]);
+  staging_ = plan.add<float>(context.threads, strides_[3] == 1 ? 0 : keys_);
+}
+
+void AttentionMask::scan(const StepContext& context) const {
+  const auto work = [&](int64_t begin, int64_t end, size_t thread) {
+    const TensorView& mask = context.inputs[kInput];
+    float* staging = staging_.in(context, thread);
+    for (int64_t row = begin; row < end; ++row) {
+      const int64_t plane = row / distinct_[2];
+      const int64_t start = row_start({plane / distinct_[1], plane % distinct_[1], row % distinct_[2]});
+      rows_.in(context)[row] =
+          is_f32(mask) ? loops_.scan_float_mask(contiguous(mask.as<const float>() + start, strides_[3], keys_, staging), keys_)
+                       : loops_.scan_bool_mask(contiguous(mask.as<const uint8_t>() + start, strides_[3], keys_,
+                                                          reinterpret_cast<uint8_t*>(staging)),
+                                               keys_);
+    }
+  };
+  parallel_for(context, distinct_[0] * distinct_[1] * distinct_[2], static_cast<double>(keys_) / 8, work);
+}
+
+VisibleKeys AttentionMask::visible(const StepContext& context, QueryId query) const {
+  VisibleKeys keys{0, keys_, true};
+  if (distinct_[0] != 0) {
+    const auto along = [&](int axis, int64_t index) { return distinct_[axis] == 1 ? 0 : index; };
+    keys = rows_.in(context)[(along(0, query.batch) * distinct_[1] + along(1, query.head)) * distinct_[2] +
+                             along(2, query.token)];
+  }
+  if (causal_) keys.end = std::min(keys.end, query.token + 1);
+  return keys.begin < keys.end ? keys : VisibleKeys{0, 0, true};
+}
+
+void AttentionMask::apply(const StepContext& context, QueryId query, int64_t first, int64_t count, float* scores,
+                          int64_t stride) const {
+  const TensorView& mask = context.inputs[kInput];
+  const int64_t step = strides_[3];
+  const int64_t start = row_start(query) + first * step;
+  if (is_f32(mask)) {
+    const float* addends = mask.as<const float>() + start;
+    for (int64_t i = 0; i < count; ++i) scores[i * stride] += addends[i * step];
+  } else {
+    static constexpr std::array kAddends{-std::numeric_limits<float>::infinity(), 0.0F};
+    const uint8_t* attends = mask.as<const uint8_t>() + start;
+    for (int64_t i = 0; i < count; ++i) scores[i * stride] += kAddends[attends[i * step] != 0 ? 1 : 0];
+  }
+}
+
+}  // namespace xg::runtime

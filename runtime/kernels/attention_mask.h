@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/kernels/parallel.h"
+#include "runtime/kernels/simd/float_loops.h"
+
+namespace xg::runtime {
+
+struct QueryId {
+  int64_t batch;
+  int64_t head;
+  int64_t token;
+};
+
+// Which keys each query sees. Most masks leave one unbroken range, and then scores need no other masking.
+class AttentionMask {
+ public:
+  void resize(const StepContext& context, bool causal, ScratchPlan& plan);
+  // Looks once at each distinct row of the mask. Comes before the rest in every run.
+  void scan(const StepContext& context) const;
+
+  VisibleKeys visible(const StepContext& context, QueryId query) const;
+  // For a row that is not plain: masks the scores of keys [first, first + count), which lie `stride` apart.
+  void apply(const StepContext& context, QueryId query, int64_t first, int64_t count, float* scores, int64_t stride) const;
+
+ private:
+  static constexpr size_t kInput = 3;
+
+  int64_t row_start(QueryId query) const {
+    return query.batch * strides_[0] + query.head * strides_[1] + query.token * strides_[2];
+  }
+
+  const FloatLoops& loops_ = float_loops();
+  bool causal_ = false;
+  int64_t keys_ = 0;
+  std::array<int64_t, 3> distinct_{};  // Along batch, head and token. All 0 without a mask.
+  std::array<int64_t, 4> strides_{};
+  ScratchPlan::Array<VisibleKeys> rows_;
+  ScratchPlan::Array<float> staging_;
+};
+
+}  // namespace xg::runtime

@@ -1,0 +1,64 @@
+#include "runtime/kernels/kernels.h"
+
+#include <string>
+
+#include "runtime/kernels/factories.h"
+#include "runtime/kernels/simd/float_loops.h"
+
+namespace xg::runtime {
+namespace {
+
+std::string describe(std::span<const TensorView> views) {
+  std::string text;
+  for (const TensorView& view : views) text += cat(text.empty() ? "" : ", ", name_of(view.dtype), " ", view.shape());
+  return text.empty() ? "none" : text;
+}
+
+}  // namespace
+
+Status expect(const StepContext& context, bool holds, const char* rule) {
+  if (holds) return {};
+  return failure(Code::kInvalidModel, rule, " (inputs: ", describe(context.inputs),
+                 "; outputs: ", describe(context.outputs), ")");
+}
+
+Status expect_counts(const StepContext& context, size_t least_inputs, size_t most_inputs, size_t outputs) {
+  const size_t inputs = context.inputs.size();
+  return expect(context, inputs >= least_inputs && inputs <= most_inputs && context.outputs.size() == outputs,
+                "the kernel has the wrong number of operands");
+}
+
+Result<std::unique_ptr<Step>> make_kernel(const fb::Step& step) {
+  switch (step.work_type()) {
+    case fb::Work::Map:
+      return make_map(*step.work_as_Map());
+    case fb::Work::Copy:
+      return make_copy();
+    case fb::Work::Gather:
+      return make_gather();
+    case fb::Work::Scatter:
+      return make_scatter(*step.work_as_Scatter());
+    case fb::Work::Reduce:
+      return make_reduce(*step.work_as_Reduce());
+    case fb::Work::Scan:
+      return make_scan(*step.work_as_Scan());
+    case fb::Work::Sort:
+      return make_sort(*step.work_as_Sort());
+    case fb::Work::Normalize:
+      return make_normalize(*step.work_as_Normalize());
+    case fb::Work::Attention:
+      return make_attention(*step.work_as_Attention());
+    case fb::Work::Rope:
+      return make_rope(*step.work_as_Rope());
+    case fb::Work::QuantizedMatmul:
+      return make_quantized_matmul(*step.work_as_QuantizedMatmul());
+    case fb::Work::Check:
+      return make_check(*step.work_as_Check());
+    default:
+      return failure(Code::kInvalidModel, "there is no kernel number ", static_cast<int>(step.work_type()));
+  }
+}
+
+std::string_view simd_target() { return float_loops().target; }
+
+}  // namespace xg::runtime
