@@ -77,7 +77,8 @@ class AttentionKernel final : public Step {
 
   Status run(const StepContext& context) override {
     mask_.scan(context);
-    const double cycles = static_cast<double>(tile_) * static_cast<double>(keys_) * static_cast<double>(depth_ + channels_) / 8;
+    const double cycles =
+        static_cast<double>(tile_) * static_cast<double>(keys_) * static_cast<double>(depth_ + channels_) / 8;
     const auto work = [&](int64_t begin, int64_t end, size_t thread) {
       Tile tile;
       for (int64_t task = begin; task < end; ++task) {
@@ -118,8 +119,8 @@ class AttentionKernel final : public Step {
     const int64_t heads = query.sizes[1];
     const int64_t groups = value.sizes[1];
     XG_TRY(expect(context,
-                  is_f32(query) && is_f32(key) && is_f32(value) && is_f32(output) && query.rank == 4 && value.rank == 4 &&
-                      value.sizes[0] == batches && (groups > 0 ? heads % groups == 0 : heads == 0) &&
+                  is_f32(query) && is_f32(key) && is_f32(value) && is_f32(output) && query.rank == 4 &&
+                      value.rank == 4 && value.sizes[0] == batches && (groups > 0 ? heads % groups == 0 : heads == 0) &&
                       has_shape(key, {batches, groups, value.sizes[2], query.sizes[3]}) &&
                       has_shape(output, {batches, heads, query.sizes[2], value.sizes[3]}),
                   "attention takes float32 [B, H, S, D], [B, G, T, D] and [B, G, T, E], where G divides H, and gives "
@@ -150,7 +151,8 @@ class AttentionKernel final : public Step {
     tile.begin = keys_;
     tile.end = 0;
     for (int64_t i = 0; i < tile.count; ++i) {
-      tile.queries[i] = {batch, group * heads_per_group_ + (first + i) % heads_per_group_, (first + i) / heads_per_group_};
+      tile.queries[i] = {batch, group * heads_per_group_ + (first + i) % heads_per_group_,
+                         (first + i) / heads_per_group_};
       const VisibleKeys& visible = tile.visible[i] = mask_.visible(context, tile.queries[i]);
       if (visible.end == 0) continue;
       tile.begin = std::min(tile.begin, visible.begin);
@@ -204,7 +206,8 @@ class AttentionKernel final : public Step {
                        values + done * tile.values.stride, tile.values.stride, results, result_stride_,
                        done == 0 ? nullptr : ones});
     }
-    for (int64_t i = 0; i < tile.count; ++i) write_row(context, tile.queries[i], results + i * result_stride_, totals[i]);
+    for (int64_t i = 0; i < tile.count; ++i)
+      write_row(context, tile.queries[i], results + i * result_stride_, totals[i]);
   }
 
   void mask_wide(const StepContext& context, const Tile& tile, int64_t first, int64_t keys, float* scores) const {
@@ -234,17 +237,17 @@ class AttentionKernel final : public Step {
     alignas(64) std::array<float, kWidestTile> totals{};
     alignas(64) std::array<float, kWidestTile> keep;
     largest.fill(-kInfinity);
-    const bool unmasked = std::all_of(tile.visible.data(), tile.visible.data() + tile.count, [&](const VisibleKeys& keys) {
-      return keys.plain && keys.begin == tile.begin && keys.end == tile.end;
-    });
+    const bool unmasked = std::all_of(
+        tile.visible.data(), tile.visible.data() + tile.count,
+        [&](const VisibleKeys& keys) { return keys.plain && keys.begin == tile.begin && keys.end == tile.end; });
     for (int64_t first = tile.begin; first < tile.end; first += kKeyBlock) {
       const int64_t keys = std::min(kKeyBlock, tile.end - first);
-      loops_.multiply({keys, tile.count, depth_, tile.keys.data + first * tile.keys.stride, tile.keys.stride, 1, queries,
-                       tile_, scores, tile_, nullptr});
+      loops_.multiply({keys, tile.count, depth_, tile.keys.data + first * tile.keys.stride, tile.keys.stride, 1,
+                       queries, tile_, scores, tile_, nullptr});
       if (!unmasked) mask_wide(context, tile, first, keys, scores);
       loops_.exponentiate_across(scores, keys, tile.count, tile_, {largest.data(), totals.data(), keep.data()});
-      loops_.multiply({channels_, tile.count, keys, tile.values.data + first * tile.values.stride, 1, tile.values.stride,
-                       scores, tile_, results, tile_, first == tile.begin ? nullptr : keep.data()});
+      loops_.multiply({channels_, tile.count, keys, tile.values.data + first * tile.values.stride, 1,
+                       tile.values.stride, scores, tile_, results, tile_, first == tile.begin ? nullptr : keep.data()});
     }
     float* finished = finished_.in(context, thread);
     copy_plane(sizeof(float), lanes, channels_, results, {1, tile_}, finished, {channels_, 1});
@@ -281,6 +284,8 @@ class AttentionKernel final : public Step {
 
 }  // namespace
 
-std::unique_ptr<Step> make_attention(const fb::Attention& attention) { return std::make_unique<AttentionKernel>(attention); }
+std::unique_ptr<Step> make_attention(const fb::Attention& attention) {
+  return std::make_unique<AttentionKernel>(attention);
+}
 
 }  // namespace xg::runtime

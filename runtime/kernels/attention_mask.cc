@@ -27,10 +27,11 @@ void AttentionMask::scan(const StepContext& context) const {
       const int64_t plane = row / distinct_[2];
       const int64_t start = row_start({plane / distinct_[1], plane % distinct_[1], row % distinct_[2]});
       rows_.in(context)[row] =
-          is_f32(mask) ? loops_.scan_float_mask(contiguous(mask.as<const float>() + start, strides_[3], keys_, staging), keys_)
-                       : loops_.scan_bool_mask(contiguous(mask.as<const uint8_t>() + start, strides_[3], keys_,
-                                                          reinterpret_cast<uint8_t*>(staging)),
-                                               keys_);
+          is_f32(mask)
+              ? loops_.scan_float_mask(contiguous(mask.as<const float>() + start, strides_[3], keys_, staging), keys_)
+              : loops_.scan_bool_mask(contiguous(mask.as<const uint8_t>() + start, strides_[3], keys_,
+                                                 reinterpret_cast<uint8_t*>(staging)),
+                                      keys_);
     }
   };
   parallel_for(context, distinct_[0] * distinct_[1] * distinct_[2], static_cast<double>(keys_) / 8, work);
@@ -40,8 +41,8 @@ VisibleKeys AttentionMask::visible(const StepContext& context, QueryId query) co
   VisibleKeys keys{0, keys_, true};
   if (distinct_[0] != 0) {
     const auto along = [&](int axis, int64_t index) { return distinct_[axis] == 1 ? 0 : index; };
-    keys = rows_.in(context)[(along(0, query.batch) * distinct_[1] + along(1, query.head)) * distinct_[2] +
-                             along(2, query.token)];
+    keys = rows_.in(
+        context)[(along(0, query.batch) * distinct_[1] + along(1, query.head)) * distinct_[2] + along(2, query.token)];
   }
   if (causal_) keys.end = std::min(keys.end, query.token + 1);
   return keys.begin < keys.end ? keys : VisibleKeys{0, 0, true};

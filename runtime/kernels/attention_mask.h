@@ -22,7 +22,8 @@ class AttentionMask {
 
   VisibleKeys visible(const StepContext& context, QueryId query) const;
   // For a row that is not plain: masks the scores of keys [first, first + count), which lie `stride` apart.
-  void apply(const StepContext& context, QueryId query, int64_t first, int64_t count, float* scores, int64_t stride) const;
+  void apply(const StepContext& context, QueryId query, int64_t first, int64_t count, float* scores,
+             int64_t stride) const;
 
  private:
   static constexpr size_t kInput = 3;

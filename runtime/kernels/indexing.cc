@@ -58,7 +58,8 @@ struct Line {
 };
 
 Line take_line(IndexSpace& space) {
-  const Line line{space.inner_size(), {space.inner_stride(kTable), space.inner_stride(kList), space.inner_stride(kIndex)}};
+  const Line line{space.inner_size(),
+                  {space.inner_stride(kTable), space.inner_stride(kList), space.inner_stride(kIndex)}};
   space.drop_inner();
   return line;
 }
@@ -187,7 +188,8 @@ class ScatterKernel final : public Step {
       const int64_t count = std::min(kBlockElements, row_.length - done);
       std::byte* target = element(output, to + done * row_.strides[kTable]);
       const void* old = table_layout_.read(target, count, slots[0], slots[2]);
-      const void* update = list_layout_.read(element(updates, from + done * row_.strides[kList]), count, slots[1], slots[2]);
+      const void* update =
+          list_layout_.read(element(updates, from + done * row_.strides[kList]), count, slots[1], slots[2]);
       combine_(slots[0].bytes, old, update, nullptr, count);
       table_layout_.write(slots[0].bytes, count, target, slots[2]);
     }
@@ -206,6 +208,8 @@ class ScatterKernel final : public Step {
 }  // namespace
 
 std::unique_ptr<Step> make_gather() { return std::make_unique<GatherKernel>(); }
-std::unique_ptr<Step> make_scatter(const fb::Scatter& scatter) { return std::make_unique<ScatterKernel>(scatter.mode()); }
+std::unique_ptr<Step> make_scatter(const fb::Scatter& scatter) {
+  return std::make_unique<ScatterKernel>(scatter.mode());
+}
 
 }  // namespace xg::runtime

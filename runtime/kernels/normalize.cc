@@ -46,7 +46,8 @@ class NormalizeKernel final : public Step {
     const auto parameter = [&](size_t index) -> const float* {
       if (index >= context.inputs.size()) return nullptr;
       const TensorView& view = context.inputs[index];
-      return contiguous(view.as<const float>(), last_stride(view), length_, parameters_.in(context) + (index - 1) * length_);
+      return contiguous(view.as<const float>(), last_stride(view), length_,
+                        parameters_.in(context) + (index - 1) * length_);
     };
     const Normalization how{static_cast<Normalizer>(op_), epsilon_, length_, parameter(1), parameter(2)};
     const auto cycles = static_cast<double>(tile_lines_ * (length_ + 50));
@@ -94,6 +95,8 @@ class NormalizeKernel final : public Step {
 
 }  // namespace
 
-std::unique_ptr<Step> make_normalize(const fb::Normalize& normalize) { return std::make_unique<NormalizeKernel>(normalize); }
+std::unique_ptr<Step> make_normalize(const fb::Normalize& normalize) {
+  return std::make_unique<NormalizeKernel>(normalize);
+}
 
 }  // namespace xg::runtime

@@ -1,7 +1,7 @@
-#include "runtime/kernels/simd/map_loops.h"
 #include "runtime/kernels/factories.h"
 #include "runtime/kernels/parallel.h"
 #include "runtime/kernels/simd/float_loops.h"
+#include "runtime/kernels/simd/map_loops.h"
 #include "runtime/kernels/strided_copy.h"
 
 namespace xg::runtime {
@@ -45,7 +45,9 @@ class QuantizedMatmulKernel final : public Step {
     return {};
   }
 
-  double operations() const override { return 2.0 * static_cast<double>(rows_ * channels_) * static_cast<double>(depth_); }
+  double operations() const override {
+    return 2.0 * static_cast<double>(rows_ * channels_) * static_cast<double>(depth_);
+  }
 
  private:
   enum Operand : uint8_t { kInput, kWeight, kScale, kZeroPoint };
@@ -74,7 +76,8 @@ class QuantizedMatmulKernel final : public Step {
                   "the scales are float32 or bfloat16 [N, G], where G divides K"));
     for (size_t index = kZeroPoint; index < context.inputs.size(); ++index) {
       const TensorView& extra = context.inputs[index];
-      const bool fits = index < kScale + parameters_ ? same(extra.shape(), scale.shape()) : has_shape(extra, {channels});
+      const bool fits =
+          index < kScale + parameters_ ? same(extra.shape(), scale.shape()) : has_shape(extra, {channels});
       XG_TRY(expect(context, is_f32(extra) && fits, "the zero points are float32 [N, G], and the bias float32 [N]"));
     }
     return {};
@@ -108,10 +111,10 @@ class QuantizedMatmulKernel final : public Step {
     }
     const void* zero_points =
         parameters_ == 2 ? row_of(context.inputs[kZeroPoint], channel, lines_[2].in(context, thread)) : nullptr;
-    loops_.dequantize({static_cast<const uint8_t*>(row_of(weight, channel, bytes_.in(context, thread))),
-                       weight.dtype == DType::kU8, depth_, depth_ / groups_, static_cast<const float*>(scales),
-                       static_cast<const float*>(zero_points)},
-                      to);
+    loops_.dequantize(
+        {static_cast<const uint8_t*>(row_of(weight, channel, bytes_.in(context, thread))), weight.dtype == DType::kU8,
+         depth_, depth_ / groups_, static_cast<const float*>(scales), static_cast<const float*>(zero_points)},
+        to);
   }
 
   void multiply_band(const StepContext& context, int64_t first, int64_t channels, size_t thread) const {
@@ -147,8 +150,8 @@ class QuantizedMatmulKernel final : public Step {
     }
     const TensorView& output = context.outputs[0];
     const PlaneStrides target{stride_of(output, 0), stride_of(output, 1)};
-    copy_plane(sizeof(float), rows, channels, results, strides, element(output, row * target.row + first * target.column),
-               target);
+    copy_plane(sizeof(float), rows, channels, results, strides,
+               element(output, row * target.row + first * target.column), target);
   }
 
   const FloatLoops& loops_ = float_loops();

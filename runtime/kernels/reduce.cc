@@ -131,7 +131,8 @@ class ReduceKernel final : public Step {
       input_starts_.list_offsets(start, count, starts);
       for (int64_t i = 0; i < count; ++i) {
         if (finds_index_) {
-          slots[kResult].as<int64_t>()[i] = with_lane(lane_, [&]<typename T>(T) { return find<T>(input, starts[i], slots); });
+          slots[kResult].as<int64_t>()[i] =
+              with_lane(lane_, [&]<typename T>(T) { return find<T>(input, starts[i], slots); });
         } else {
           combine_along(input, starts[i], slots[kResult].bytes + i * size_of(lane_), slots);
         }
@@ -172,7 +173,8 @@ class ReduceKernel final : public Step {
     Cascade cascade(slots + kCascade, combine_, 1, size_of(lane_));
     starts.for_each(0, starts.count(), [&](const Dims& position) {
       const int64_t count = terms_.length(position);
-      fold_(cascade.next(), read(input, start + starts.offset(kInput, position), count, slots), nullptr, nullptr, count);
+      fold_(cascade.next(), read(input, start + starts.offset(kInput, position), count, slots), nullptr, nullptr,
+            count);
       cascade.push();
     });
     cascade.finish(result);
@@ -209,7 +211,8 @@ class ReduceKernel final : public Step {
       fold_(&extreme, values, nullptr, nullptr, count);
       if (index == 0 || improves(extreme, best, op_ == ReduceOp::ArgMax)) {
         best = extreme;
-        found = index + (std::find_if(values, values + count, [&](T x) { return x == best || std::isnan(x); }) - values);
+        found =
+            index + (std::find_if(values, values + count, [&](T x) { return x == best || std::isnan(x); }) - values);
       }
       index += count;
     });

@@ -21,8 +21,8 @@ class RopeKernel final : public Step {
                       std::all_of(inputs.begin(), inputs.end(), matches),
                   "a rotary embedding's operands are float32 of one shape, whose last axis is even"));
     if (output.elements() == 0) return size_t{0};
-    lines_ = IndexSpace(leading_shape(output), {inputs[0].strides, inputs[1].strides, inputs[2].strides, output.strides},
-                        kOutput);
+    lines_ = IndexSpace(leading_shape(output),
+                        {inputs[0].strides, inputs[1].strides, inputs[2].strides, output.strides}, kOutput);
     strides_ = {last_stride(inputs[0]), last_stride(inputs[1]), last_stride(inputs[2]), last_stride(output)};
     ScratchPlan plan;
     staging_ = plan.add<float>(context.threads, kOutput + 1, last_size(output));
@@ -31,19 +31,20 @@ class RopeKernel final : public Step {
 
   Status run(const StepContext& context) override {
     const int64_t length = last_size(context.outputs[0]);
-    parallel_for(context, lines_.count(), static_cast<double>(length) / 2 + 20, [&](int64_t begin, int64_t end, size_t thread) {
-      float* staging = staging_.in(context, thread);
-      lines_.for_each(begin, end, [&](const Dims& position) {
-        const auto line = [&](size_t input) {
-          return contiguous(context.inputs[input].as<const float>() + lines_.offset(input, position), strides_[input],
-                            length, staging + input * length);
-        };
-        float* target = context.outputs[0].as<float>() + lines_.offset(kOutput, position);
-        float* result = strides_[kOutput] == 1 ? target : staging + kOutput * length;
-        loops_.rotate(line(0), line(1), line(2), length, interleaved_, result);
-        if (result != target) copy_line(sizeof(float), length, result, 1, target, strides_[kOutput]);
-      });
-    });
+    parallel_for(context, lines_.count(), static_cast<double>(length) / 2 + 20,
+                 [&](int64_t begin, int64_t end, size_t thread) {
+                   float* staging = staging_.in(context, thread);
+                   lines_.for_each(begin, end, [&](const Dims& position) {
+                     const auto line = [&](size_t input) {
+                       return contiguous(context.inputs[input].as<const float>() + lines_.offset(input, position),
+                                         strides_[input], length, staging + input * length);
+                     };
+                     float* target = context.outputs[0].as<float>() + lines_.offset(kOutput, position);
+                     float* result = strides_[kOutput] == 1 ? target : staging + kOutput * length;
+                     loops_.rotate(line(0), line(1), line(2), length, interleaved_, result);
+                     if (result != target) copy_line(sizeof(float), length, result, 1, target, strides_[kOutput]);
+                   });
+                 });
     return {};
   }
 

@@ -77,7 +77,8 @@ class SortKernel final : public Step {
       const int64_t count = std::min(kBlockElements, last_size(input) - done);
       const void* values = input_.read(element(input, start + done * last_stride(input)), count, slots[0], slots[1]);
       with_lane(lane_type(input.dtype), [&]<typename T>(T) {
-        for (int64_t i = 0; i < count; ++i) entries[done + i] = {sort_key(static_cast<const T*>(values)[i]) ^ flip, done + i};
+        for (int64_t i = 0; i < count; ++i)
+          entries[done + i] = {sort_key(static_cast<const T*>(values)[i]) ^ flip, done + i};
       });
     }
   }

@@ -134,7 +134,8 @@ void normalize_across(const Normalization& how, int64_t count, const float* from
       const bool logarithm = how.kind == Normalizer::kLogSoftmax;
       for (float& total : totals) total = logarithm ? std::log(total) : 1 / total;
       for (int64_t i = 0; i < length; ++i) {
-        const FloatVec y = logarithm ? hn::Sub(hn::Sub(value(i), largest), load(totals)) : hn::Mul(exponential(i), load(totals));
+        const FloatVec y =
+            logarithm ? hn::Sub(hn::Sub(value(i), largest), load(totals)) : hn::Mul(exponential(i), load(totals));
         store_up_to(y, to + i * to_stride, count);
       }
       continue;
@@ -254,7 +255,8 @@ void dot_rows(const DotProducts& p, int64_t row) {
     };
     for (int64_t k = 0; k < whole; k += kLanes) accumulate(k, [](const float* from) HWY_ATTR { return load(from); });
     if (whole < p.depth) {
-      accumulate(whole, [&](const float* from) HWY_ATTR { return hn::IfThenElseZero(first_lanes(p.depth - whole), load(from)); });
+      accumulate(whole, [&](const float* from)
+                            HWY_ATTR { return hn::IfThenElseZero(first_lanes(p.depth - whole), load(from)); });
     }
     XG_UNROLL for (int64_t i = 0; i < kRows; ++i) {
       hn::StoreU(sum_each(sums[i]), hn::Full128<float>(), p.out + (row + i) * p.out_stride + first);
@@ -293,7 +295,8 @@ void dequantize(const QuantizedRow& quantized, float* to) {
       ++i;
     }
     for (; i < start + row.group; i += kLanes) {
-      store(hn::Mul(hn::Sub(hn::ConvertTo(Floats(), quantized_values(row, i)), splat(zero_point)), splat(step)), to + i);
+      store(hn::Mul(hn::Sub(hn::ConvertTo(Floats(), quantized_values(row, i)), splat(zero_point)), splat(step)),
+            to + i);
     }
   }
 }
@@ -344,11 +347,13 @@ VisibleKeys scan_mask(const T* mask, int64_t count) {
   for (int64_t i = 0; i < count; i += kStep) {
     const auto values = hn::LoadU(d, mask + i);
     const auto inside = hn::FirstN(d, static_cast<size_t>(std::min(count - i, kStep)));
-    const auto visible = hn::AndNot(hn::Eq(values, hn::Set(d, hwy::IsFloat<T>() ? hwy::NegativeInfOrLowestValue<T>() : T{0})), inside);
+    const auto visible =
+        hn::AndNot(hn::Eq(values, hn::Set(d, hwy::IsFloat<T>() ? hwy::NegativeInfOrLowestValue<T>() : T{0})), inside);
     if (hn::AllFalse(d, visible)) continue;
     if (keys.end == 0) keys.begin = i + static_cast<int64_t>(hn::FindKnownFirstTrue(d, visible));
     keys.end = i + static_cast<int64_t>(hn::FindKnownLastTrue(d, visible)) + 1;
-    untouched += static_cast<int64_t>(hn::CountTrue(d, hwy::IsFloat<T>() ? hn::And(visible, hn::Eq(values, hn::Zero(d))) : visible));
+    untouched += static_cast<int64_t>(
+        hn::CountTrue(d, hwy::IsFloat<T>() ? hn::And(visible, hn::Eq(values, hn::Zero(d))) : visible));
   }
   keys.plain = untouched == keys.end - keys.begin;
   return keys;

@@ -93,9 +93,11 @@ struct FloatLoops {
   // Replaces scores by their exponentials, less the largest, and returns the sum of those: 0 if all scores are -inf.
   float (*exponentiate)(float* scores, int64_t count);
   // The same for scores [keys][stride] whose columns are queries, continuing from earlier keys.
-  void (*exponentiate_across)(float* scores, int64_t keys, int64_t queries, int64_t stride, const RunningSoftmax& state);
+  void (*exponentiate_across)(float* scores, int64_t keys, int64_t queries, int64_t stride,
+                              const RunningSoftmax& state);
   // Sets such scores to -inf, unless begin[query] <= key < end[query].
-  void (*hide_across)(float* scores, int64_t keys, int64_t queries, int64_t stride, const float* begin, const float* end);
+  void (*hide_across)(float* scores, int64_t keys, int64_t queries, int64_t stride, const float* begin,
+                      const float* end);
   VisibleKeys (*scan_bool_mask)(const uint8_t* mask, int64_t count);
   VisibleKeys (*scan_float_mask)(const float* mask, int64_t count);
 };

@@ -41,7 +41,9 @@ HWY_INLINE FloatVec sigmoid(FloatVec x) {
 
 // The standard normal distribution's mass beyond x >= 0, from a fit of its logarithm.
 HWY_INLINE FloatVec normal_tail(FloatVec x) {
-  const ExpParts parts = exp_parts(polynomial(x, -0.693147075F, -0.797891064F, -0.318247312F, -0.0365560174F, 0.00515283945F, -0.000297189812F, -4.49691007e-05F, 9.90497342e-06F, -5.62835909e-07F));
+  const ExpParts parts =
+      exp_parts(polynomial(x, -0.693147075F, -0.797891064F, -0.318247312F, -0.0365560174F, 0.00515283945F,
+                           -0.000297189812F, -4.49691007e-05F, 9.90497342e-06F, -5.62835909e-07F));
   return hn::IfThenZeroElse(hn::Gt(x, splat(6)), hn::Mul(parts.mantissa, power_of_two(parts.biased)));
 }
 
@@ -51,7 +53,8 @@ HWY_INLINE FloatVec gelu(FloatVec x) {
 }
 
 HWY_INLINE FloatVec error_function(FloatVec x) {
-  const FloatVec near = hn::Mul(x, polynomial(hn::Mul(x, x), 1.12837917F, -0.376126258F, 0.112835851F, -0.0268538098F, 0.00518832278F, -0.000801014398F, 7.85367589e-05F));
+  const FloatVec near = hn::Mul(x, polynomial(hn::Mul(x, x), 1.12837917F, -0.376126258F, 0.112835851F, -0.0268538098F,
+                                              0.00518832278F, -0.000801014398F, 7.85367589e-05F));
   const FloatVec far = hn::NegMulAdd(splat(2), normal_tail(hn::Mul(hn::Abs(x), splat(1.41421356F))), splat(1));
   return hn::IfThenElse(hn::Lt(hn::Abs(x), splat(1)), near, hn::CopySignToAbs(far, x));
 }

@@ -58,7 +58,8 @@ HWY_INLINE ExpParts exp_parts(FloatVec x) {
   const FloatVec n = hn::Sub(biased, rounder);
   // ln 2 in two parts, the first short enough for its product to be exact.
   const FloatVec rest = hn::NegMulAdd(n, splat(1.42860677e-6F), hn::NegMulAdd(n, splat(0.693145752F), x));
-  return {polynomial(rest, 1.0F, 0.999999706F, 0.499991477F, 0.166676382F, 0.041898185F, 0.0082902862F), hn::BitCast(Ints(), biased)};
+  return {polynomial(rest, 1.0F, 0.999999706F, 0.499991477F, 0.166676382F, 0.041898185F, 0.0082902862F),
+          hn::BitCast(Ints(), biased)};
 }
 
 HWY_INLINE FloatVec power_of_two(IntVec biased) { return hn::BitCast(Floats(), hn::ShiftLeft<23>(biased)); }
