@@ -43,7 +43,8 @@ int open_unnamed([[maybe_unused]] const std::string& folder) {
 
 Result<AtomicFile> AtomicFile::create(const std::string& path) {
   if (struct stat about{}; stat(path.c_str(), &about) == 0 && !S_ISREG(about.st_mode)) {
-    return failure(Code::kIo, "cannot write ", path, S_ISDIR(about.st_mode) ? ": it is a folder" : ": it is not a regular file");
+    return failure(Code::kIo, "cannot write ", path,
+                   S_ISDIR(about.st_mode) ? ": it is a folder" : ": it is not a regular file");
   }
   AtomicFile file;
   file.path_ = path;

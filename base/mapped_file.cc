@@ -50,7 +50,8 @@ Result<MappedFile> MappedFile::open(const std::string& path) {
 Result<MappedFile> MappedFile::open(int descriptor, uint64_t offset, uint64_t length) {
   XG_ASSIGN(const uint64_t size, regular_file_size(descriptor));
   if (!fits(offset, length, size)) {
-    return failure(Code::kInvalidArgument, length, " bytes at offset ", offset, " do not fit in a file of ", size, " bytes");
+    return failure(Code::kInvalidArgument, length, " bytes at offset ", offset, " do not fit in a file of ", size,
+                   " bytes");
   }
   MappedFile file;
   if (length == 0) return file;

@@ -43,7 +43,8 @@ std::string printable(std::string_view text) {
         byte == 0xC2 && i + 1 < text.size() && (static_cast<unsigned char>(text[i + 1]) & 0xE0) == 0x80;
     if (wide_control || byte == 0x7F || (byte < 0x20 && byte != '\n')) {
       std::array<char, 8> escape{};
-      std::snprintf(escape.data(), escape.size(), "\\x%02x", wide_control ? static_cast<unsigned char>(text[++i]) : byte);
+      std::snprintf(escape.data(), escape.size(), "\\x%02x",
+                    wide_control ? static_cast<unsigned char>(text[++i]) : byte);
       safe += escape.data();
     } else {
       safe += text[i];

@@ -10,7 +10,9 @@
 namespace xg::graph {
 namespace {
 
-void require_axis(int axis, int count) { XG_REQUIRE(axis >= 0 && axis < count, "axis ", axis, " is not among ", count); }
+void require_axis(int axis, int count) {
+  XG_REQUIRE(axis >= 0 && axis < count, "axis ", axis, " is not among ", count);
+}
 
 }  // namespace
 
@@ -47,7 +49,9 @@ void Builder::check(Value condition, const std::string& message) const {
 
 Value Builder::constant(Tensor tensor) const { return make(Constant{std::move(tensor)}); }
 Value Builder::scalar(double value, DType dtype) const { return constant(Tensor::from_floats(dtype, {}, {&value, 1})); }
-Value Builder::integer(int64_t value, DType dtype) const { return constant(Tensor::from_integers(dtype, {}, {&value, 1})); }
+Value Builder::integer(int64_t value, DType dtype) const {
+  return constant(Tensor::from_integers(dtype, {}, {&value, 1}));
+}
 
 Value Builder::size_value(const Size& size, DType dtype) const {
   return size.is_static() ? integer(size.value(), dtype) : cast(make(SizeValue{size}), dtype);
@@ -55,7 +59,9 @@ Value Builder::size_value(const Size& size, DType dtype) const {
 
 Value Builder::iota(const Size& length) const { return make(Iota{length}); }
 Value Builder::iota(const Size& length, int axis, int rank) const { return along_axis(iota(length), axis, rank); }
-Value Builder::full(const Shape& shape, double value, DType dtype) const { return broadcast(scalar(value, dtype), shape); }
+Value Builder::full(const Shape& shape, double value, DType dtype) const {
+  return broadcast(scalar(value, dtype), shape);
+}
 
 Values Builder::aligned(Values operands) const {
   int rank = 0;

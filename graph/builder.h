@@ -39,7 +39,7 @@ class Builder {
   Value clamp(Value x, double min, double max) const;  // Of any dtype. An infinite bound is none.
 
   Value reshape(Value x, Shape shape) const;
-  Value with_rank(Value x, int rank) const;               // Adds leading axes of size 1.
+  Value with_rank(Value x, int rank) const;                  // Adds leading axes of size 1.
   Value along_axis(Value vector, int axis, int rank) const;  // Rank 1 to `rank`, with size 1 on the other axes.
   Value unsqueeze(Value x, int axis) const;
   Value squeeze(Value x, const Axes& axes) const;

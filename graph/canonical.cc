@@ -17,7 +17,8 @@ bool is_lossless(DType from, DType to) {
 
 bool moves_only_unit_axes(const Permute& permute, const Shape& shape) {
   Axes moved;
-  std::copy_if(permute.order.begin(), permute.order.end(), std::back_inserter(moved), [&](int axis) { return shape[axis] != 1; });
+  std::copy_if(permute.order.begin(), permute.order.end(), std::back_inserter(moved),
+               [&](int axis) { return shape[axis] != 1; });
   return std::is_sorted(moved.begin(), moved.end());
 }
 
@@ -27,13 +28,15 @@ Value canonical_view(Graph& graph, const Node& node) {
   if (node.is<Reshape>()) {
     if (same_shape) return x;
     const auto* inner = x->as<Permute>();
-    if (x->is<Reshape>() || (inner != nullptr && moves_only_unit_axes(*inner, x->input(0)->shape))) return graph.add(node.op, x->inputs);
+    if (x->is<Reshape>() || (inner != nullptr && moves_only_unit_axes(*inner, x->input(0)->shape)))
+      return graph.add(node.op, x->inputs);
   } else if (node.is<Broadcast>()) {
     if (same_shape) return x;
     if (x->is<Broadcast>()) return graph.add(node.op, x->inputs);
   } else if (const auto* permute = node.as<Permute>()) {
     if (permute->order == identity_order(x->rank())) return x;
-    if (const auto* inner = x->as<Permute>()) return graph.add(Permute{permuted(inner->order, permute->order)}, x->inputs);
+    if (const auto* inner = x->as<Permute>())
+      return graph.add(Permute{permuted(inner->order, permute->order)}, x->inputs);
   } else if (const auto* slice = node.as<Slice>()) {
     if (same_shape && slice->start == 0 && (slice->step == 1 || slice->length == 1)) return x;
     if (const auto* inner = x->as<Slice>(); inner != nullptr && inner->axis == slice->axis) {
@@ -52,8 +55,10 @@ Value canonical_form(Graph& graph, const Node& node) {
     const Value x = node.input(0);
     if (x->dtype == node.dtype) return x;
     // Integers that pass through a float would saturate where they now wrap, so that pair stays.
-    const bool through_float = x->is<Cast>() && is_float(x->dtype) && !is_float(x->input(0)->dtype) && !is_float(node.dtype);
-    if (x->is<Cast>() && is_lossless(x->input(0)->dtype, x->dtype) && !through_float) return graph.add(node.op, x->inputs);
+    const bool through_float =
+        x->is<Cast>() && is_float(x->dtype) && !is_float(x->input(0)->dtype) && !is_float(node.dtype);
+    if (x->is<Cast>() && is_lossless(x->input(0)->dtype, x->dtype) && !through_float)
+      return graph.add(node.op, x->inputs);
   }
   if (node.is<Pad>() && node.shape == node.input(0)->shape) return node.input(0);
   if (const auto* concat = node.as<Concat>()) {

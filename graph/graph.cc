@@ -117,7 +117,12 @@ Value Graph::add(Op op, Values operands) {
   }
   ValueType type = infer_type(*this, op, operands);
   check_limits(*this, type);
-  Node node = {static_cast<uint32_t>(nodes_.size()), std::move(op), std::move(operands), type.dtype, std::move(type.shape), origin_};
+  Node node = {static_cast<uint32_t>(nodes_.size()),
+               std::move(op),
+               std::move(operands),
+               type.dtype,
+               std::move(type.shape),
+               origin_};
   if (const Value simpler = canonical_form(*this, node)) return simpler;
   if (nodes_.size() >= kMaxNodes) refuse("the graph has more than ", kMaxNodes, " nodes");
   node.id = static_cast<uint32_t>(nodes_.size());
@@ -173,15 +178,20 @@ std::string to_text(const Node& node) {
   std::vector<std::string> operands;
   operands.reserve(node.inputs.size());
   for (const Value input : node.inputs) operands.push_back(cat("%", input->id));
-  std::string line = cat("%", node.id, " = ", node.op_name(), "(", join(operands, ", "), ") ", name_of(node.dtype), text(node.shape));
+  std::string line =
+      cat("%", node.id, " = ", node.op_name(), "(", join(operands, ", "), ") ", name_of(node.dtype), text(node.shape));
   if (const auto* constant = node.as<Constant>(); constant != nullptr && is_small(constant->tensor)) {
     for (const double value : constant->tensor.floats()) line += cat(" ", value);
   }
-  if (const auto* permute = node.as<Permute>()) line += cat(" order ", Dims(permute->order.begin(), permute->order.end()));
-  if (const auto* slice = node.as<Slice>()) line += cat(" axis ", slice->axis, " from ", slice->start.text(), " by ", slice->step);
+  if (const auto* permute = node.as<Permute>())
+    line += cat(" order ", Dims(permute->order.begin(), permute->order.end()));
+  if (const auto* slice = node.as<Slice>())
+    line += cat(" axis ", slice->axis, " from ", slice->start.text(), " by ", slice->step);
   if (const auto* clamp = node.as<Clamp>()) line += cat(" to [", clamp->min, ", ", clamp->max, "]");
-  if (const auto* quantize = node.as<Quantize>()) line += cat(" within [", quantize->range.min, ", ", quantize->range.max, "]");
-  if (const auto* dequantize = node.as<Dequantize>()) line += cat(" within [", dequantize->range.min, ", ", dequantize->range.max, "]");
+  if (const auto* quantize = node.as<Quantize>())
+    line += cat(" within [", quantize->range.min, ", ", quantize->range.max, "]");
+  if (const auto* dequantize = node.as<Dequantize>())
+    line += cat(" within [", dequantize->range.min, ", ", dequantize->range.max, "]");
   return node.origin->node.empty() ? line : cat(line, "  # ", node.origin->node);
 }
 
@@ -189,7 +199,8 @@ std::string to_text(const Graph& graph) {
   std::string lines;
   for (const Value node : graph.live_nodes()) lines += to_text(*node) + '\n';
   for (const Port& output : graph.outputs) lines += cat("output ", output.name, " = %", output.value->id, '\n');
-  for (const StateUpdate& update : graph.updates) lines += cat("update %", update.state->id, " = %", update.value->id, '\n');
+  for (const StateUpdate& update : graph.updates)
+    lines += cat("update %", update.state->id, " = %", update.value->id, '\n');
   return lines;
 }
 

@@ -96,8 +96,9 @@ class Graph {
   std::vector<Guard> guards;
   std::vector<std::string> notes;  // Where the result may differ from PyTorch's, for the user.
 
-  // Checks the operands, throwing if they do not fit the op, and returns the result. That is an existing node if there is
-  // an equal one, and may be a simpler one: a reshape of a reshape is one reshape, and one that changes nothing is none.
+  // Checks the operands, throwing if they do not fit the op, and returns the result. That is an existing node if there
+  // is an equal one, and may be a simpler one: a reshape of a reshape is one reshape, and one that changes nothing is
+  // none.
   Value add(Op op, Values operands = {});
 
   // Nodes made from now on come from this origin.

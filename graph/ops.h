@@ -1,7 +1,7 @@
 #pragma once
 
-// The graph's closed set of ops. Each is pure and has one result. Its shape and dtype rule is in shape_rules.cc, and its
-// meaning in reference/. Axes are never negative. Unless an op says otherwise, its operands share one dtype.
+// The graph's closed set of ops. Each is pure and has one result. Its shape and dtype rule is in shape_rules.cc, and
+// its meaning in reference/. Axes are never negative. Unless an op says otherwise, its operands share one dtype.
 //
 // "Broadcast" operands have one rank, and on each axis either the common size or a static 1; rank 0 also serves.
 // 16-bit floats may only be viewed, moved, selected and cast: compute on them as float32.
@@ -22,7 +22,7 @@ namespace xg::graph {
 using Axes = std::vector<int>;
 
 // Gives an op its name and its comparison, by which the graph merges repeated nodes.
-#define XG_OP(Type)                            \
+#define XG_OP(Type)                           \
   static constexpr const char* kName = #Type; \
   bool operator==(const Type&) const = default
 
@@ -146,7 +146,8 @@ struct Gather {
 enum class ScatterMode : uint8_t { kReplace, kAdd, kMultiply, kMinimum, kMaximum };
 
 // (data, index, updates), of one rank: data, with updates[i] put at i with index[i] on `axis`, in order. On the other
-// axes, index and updates broadcast to data's sizes; on `axis`, updates broadcasts to index's. Indices are as for Gather.
+// axes, index and updates broadcast to data's sizes; on `axis`, updates broadcasts to index's. Indices are as for
+// Gather.
 struct Scatter {
   int axis;
   ScatterMode mode = ScatterMode::kReplace;
@@ -217,8 +218,8 @@ struct Resize {
 
 enum class ReduceOp : uint8_t { kSum, kMean, kProduct, kMaximum, kMinimum, kArgMax, kArgMin };
 
-// The axes, in rising order, stay with size 1. Mean needs floats; sum and product are not for bool. ArgMax and ArgMin give
-// int64: the first extreme, or the first NaN, counted over the axes as if flattened.
+// The axes, in rising order, stay with size 1. Mean needs floats; sum and product are not for bool. ArgMax and ArgMin
+// give int64: the first extreme, or the first NaN, counted over the axes as if flattened.
 struct Reduce {
   ReduceOp op;
   Axes axes;
@@ -252,8 +253,9 @@ struct Normalize {
   XG_OP(Normalize);
 };
 
-// (query [B, H, S, D], key [B, G, T, D], value [B, G, T, E], optional mask that broadcasts to [B, H, S, T]). The mask is
-// bool (true attends) or float32 (added). Query head h reads head h / (H / G). `causal` hides keys past the query's index.
+// (query [B, H, S, D], key [B, G, T, D], value [B, G, T, E], optional mask that broadcasts to [B, H, S, T]). The mask
+// is bool (true attends) or float32 (added). Query head h reads head h / (H / G). `causal` hides keys past the query's
+// index.
 struct Attention {
   float scale;
   bool causal = false;
@@ -261,8 +263,8 @@ struct Attention {
   XG_OP(Attention);
 };
 
-// (x [..., D], cos, sin), the last two broadcasting to x: x * cos + rotate(x) * sin. rotate(x) is [-x[D/2:], x[:D/2]], or
-// with `interleaved` [-x[1], x[0], -x[3], x[2], ...].
+// (x [..., D], cos, sin), the last two broadcasting to x: x * cos + rotate(x) * sin. rotate(x) is [-x[D/2:], x[:D/2]],
+// or with `interleaved` [-x[1], x[0], -x[3], x[2], ...].
 struct Rope {
   bool interleaved = false;
   XG_OP(Rope);
@@ -333,9 +335,9 @@ struct Check {
 
 #undef XG_OP
 
-using Op = std::variant<Input, Constant, State, SizeValue, Iota, Elementwise, Where, Cast, Clamp, Reshape, Permute, Slice,
-                        Broadcast, Unfold, Concat, Pad, Gather, Scatter, Linear, MatMul, Conv, ConvTranspose, MaxPool,
-                        AvgPool, Resize, Reduce, Scan, Sort, Normalize, Attention, Rope, Quantize, Dequantize,
+using Op = std::variant<Input, Constant, State, SizeValue, Iota, Elementwise, Where, Cast, Clamp, Reshape, Permute,
+                        Slice, Broadcast, Unfold, Concat, Pad, Gather, Scatter, Linear, MatMul, Conv, ConvTranspose,
+                        MaxPool, AvgPool, Resize, Reduce, Scan, Sort, Normalize, Attention, Rope, Quantize, Dequantize,
                         ChooseQParams, PackInt4, Check>;
 
 }  // namespace xg::graph

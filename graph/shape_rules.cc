@@ -13,11 +13,16 @@ constexpr int64_t kMaxWindow = INT32_MAX;
 bool admits(Domain domain, DType dtype) {
   if (is_half(dtype)) return false;
   switch (domain) {
-    case Domain::kFloats: return is_float(dtype);
-    case Domain::kIntegers: return !is_float(dtype) && dtype != DType::kBool;
-    case Domain::kIntegersAndBool: return !is_float(dtype);
-    case Domain::kNumbers: return dtype != DType::kBool;
-    default: return true;
+    case Domain::kFloats:
+      return is_float(dtype);
+    case Domain::kIntegers:
+      return !is_float(dtype) && dtype != DType::kBool;
+    case Domain::kIntegersAndBool:
+      return !is_float(dtype);
+    case Domain::kNumbers:
+      return dtype != DType::kBool;
+    default:
+      return true;
   }
 }
 
@@ -75,7 +80,8 @@ class Rules {
   }
   ValueType operator()(const Unfold& op) {
     XG_REQUIRE(op.step > 0 && op.dilation > 0, "a window's step and dilation must be positive");
-    ValueType type = with_size(only(), op.axis, window_count(size_on(in_[0], op.axis), (op.size - 1) * op.dilation + 1, op.step));
+    ValueType type =
+        with_size(only(), op.axis, window_count(size_on(in_[0], op.axis), (op.size - 1) * op.dilation + 1, op.step));
     type.shape.push_back(op.size);
     return type;
   }
@@ -97,7 +103,8 @@ class Rules {
     count(2);
     ranked(in_[1], 0);
     ValueType type = {common_dtype(), in_[0]->shape};
-    XG_REQUIRE(op.before.size() == type.shape.size() && op.after.size() == type.shape.size(), "a pad needs two amounts for each axis");
+    XG_REQUIRE(op.before.size() == type.shape.size() && op.after.size() == type.shape.size(),
+               "a pad needs two amounts for each axis");
     for (size_t axis = 0; axis < type.shape.size(); ++axis) {
       graph_.require(at_most(0, minimum(op.before[axis], op.after[axis])), "padding must not be negative");
       type.shape[axis] = type.shape[axis] + op.before[axis] + op.after[axis];
@@ -112,7 +119,8 @@ class Rules {
   ValueType operator()(const Scatter& op) {
     count(3);
     need(2, in_[0]->dtype);
-    XG_REQUIRE(op.mode == ScatterMode::kReplace || !is_half(in_[0]->dtype), "a scatter cannot compute in ", name_of(in_[0]->dtype));
+    XG_REQUIRE(op.mode == ScatterMode::kReplace || !is_half(in_[0]->dtype), "a scatter cannot compute in ",
+               name_of(in_[0]->dtype));
     const Shape written = with_size(in_[0], op.axis, size_on(index_operand(), op.axis)).shape;
     broadcasts_to(in_[1], written);
     broadcasts_to(in_[2], written);
@@ -170,10 +178,12 @@ class Rules {
     const bool gives_index = op.op == ReduceOp::kArgMax || op.op == ReduceOp::kArgMin;
     ValueType type = {gives_index ? DType::kI64 : only()->dtype, only()->shape};
     reducible(op.op);
-    XG_REQUIRE(std::adjacent_find(op.axes.begin(), op.axes.end(), std::greater_equal<>()) == op.axes.end(), "reduced axes repeat");
+    XG_REQUIRE(std::adjacent_find(op.axes.begin(), op.axes.end(), std::greater_equal<>()) == op.axes.end(),
+               "reduced axes repeat");
     for (const int axis : op.axes) {
       const Size& size = size_on(in_[0], axis);
-      if (op.op >= ReduceOp::kMaximum) graph_.require(at_most(1, size), "a maximum or minimum needs at least one element");
+      if (op.op >= ReduceOp::kMaximum)
+        graph_.require(at_most(1, size), "a maximum or minimum needs at least one element");
       type.shape[axis] = 1;
     }
     return type;
@@ -255,7 +265,8 @@ class Rules {
     return in_[0];
   }
   void need(size_t operand, DType dtype) const {
-    XG_REQUIRE(in_[operand]->dtype == dtype, "operand ", operand, " is ", name_of(in_[operand]->dtype), ", not ", name_of(dtype));
+    XG_REQUIRE(in_[operand]->dtype == dtype, "operand ", operand, " is ", name_of(in_[operand]->dtype), ", not ",
+               name_of(dtype));
   }
   DType common_dtype(size_t first = 0) const {
     for (size_t i = first; i < in_.size(); ++i) need(i, in_[first]->dtype);
@@ -268,7 +279,9 @@ class Rules {
   }
   static void computable(Value x) { XG_REQUIRE(!is_half(x->dtype), name_of(x->dtype), " is only a storage type"); }
   void reducible(ReduceOp op) const {
-    const Domain domain = op == ReduceOp::kMean ? Domain::kFloats : op < ReduceOp::kMaximum ? Domain::kNumbers : Domain::kAll;
+    const Domain domain = op == ReduceOp::kMean     ? Domain::kFloats
+                          : op < ReduceOp::kMaximum ? Domain::kNumbers
+                                                    : Domain::kAll;
     XG_REQUIRE(admits(domain, in_[0]->dtype), "this reduction does not take ", name_of(in_[0]->dtype));
   }
   static Value ranked(Value x, int rank) {
@@ -291,7 +304,8 @@ class Rules {
     graph_.require(equals(modulo(size, divisor), 0), text);
   }
   void vectors_from(size_t first, const Size& length) const {
-    for (size_t i = first; i < in_.size(); ++i) graph_.unify(ranked(in_[i], 1)->shape[0], length, "the lengths of a weight or bias and its axis");
+    for (size_t i = first; i < in_.size(); ++i)
+      graph_.unify(ranked(in_[i], 1)->shape[0], length, "the lengths of a weight or bias and its axis");
   }
   Value index_operand() const {
     if (in_[1]->dtype != DType::kI32) need(1, DType::kI64);
@@ -330,7 +344,8 @@ class Rules {
     ranked(in_[0], 4);
     for (int i = 0; i < 2; ++i) {
       const auto [least, most] = std::minmax({window.size[i], window.stride[i], window.dilation[i]});
-      XG_REQUIRE(least > 0 && most <= kMaxWindow, "a window's size, stride and dilation must be from 1 to ", kMaxWindow);
+      XG_REQUIRE(least > 0 && most <= kMaxWindow, "a window's size, stride and dilation must be from 1 to ",
+                 kMaxWindow);
       const auto [least_pad, most_pad] = std::minmax({window.before[i], window.after[i]});
       XG_REQUIRE(least_pad >= 0 && most_pad <= kMaxWindow, "a window's padding must be from 0 to ", kMaxWindow);
     }
@@ -339,7 +354,8 @@ class Rules {
     window_fits(window);
     ValueType type = {in_[0]->dtype, in_[0]->shape};
     for (int i = 0; i < 2; ++i) {
-      type.shape[i + 1] = window_count(type.shape[i + 1] + window.before[i] + window.after[i], window.span(i), window.stride[i]);
+      type.shape[i + 1] =
+          window_count(type.shape[i + 1] + window.before[i] + window.after[i], window.span(i), window.stride[i]);
     }
     return type;
   }
@@ -358,13 +374,14 @@ class Rules {
   static void quant_range(const QuantRange& range) {
     const DTypeInfo& type = info(range.dtype);
     XG_REQUIRE(admits(Domain::kIntegers, range.dtype) && type.bytes <= 4, type.name, " is not a quantized dtype");
-    XG_REQUIRE(type.lowest <= range.min && range.min <= range.max && range.max <= type.highest, "bounds [", range.min, ", ",
-               range.max, "] are not within the range of ", type.name);
+    XG_REQUIRE(type.lowest <= range.min && range.min <= range.max && range.max <= type.highest, "bounds [", range.min,
+               ", ", range.max, "] are not within the range of ", type.name);
   }
   void blocks_fit(const Shape& blocks) const {
     if (blocks.empty()) return;
     const Shape& shape = in_[0]->shape;
-    const std::string problem = cat("scales of shape ", text(blocks), " must be one for each token, channel or group of shape ", text(shape));
+    const std::string problem =
+        cat("scales of shape ", text(blocks), " must be one for each token, channel or group of shape ", text(shape));
     XG_REQUIRE(blocks.size() == shape.size(), problem);
     for (size_t axis = 0; axis < shape.size(); ++axis) divides(blocks[axis], shape[axis], problem);
   }
@@ -386,6 +403,8 @@ class Rules {
 
 }  // namespace
 
-ValueType infer_type(Graph& graph, const Op& op, const Values& operands) { return std::visit(Rules(graph, operands), op); }
+ValueType infer_type(Graph& graph, const Op& op, const Values& operands) {
+  return std::visit(Rules(graph, operands), op);
+}
 
 }  // namespace xg::graph

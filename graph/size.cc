@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdio>
 #include <cmath>
+#include <cstdio>
 #include <numeric>
 #include <utility>
 
@@ -62,7 +62,9 @@ Range make_range(int64_t low, int64_t high) {
   return {widen(low) < -kExactLimit ? -HUGE_VAL : std::min(widen(low), kExactLimit),
           widen(high) > kExactLimit ? HUGE_VAL : std::max(widen(high), -kExactLimit)};
 }
-int64_t low_bound(double low) { return low >= -kExactLimit ? static_cast<int64_t>(std::min(low, kExactLimit)) : INT64_MIN; }
+int64_t low_bound(double low) {
+  return low >= -kExactLimit ? static_cast<int64_t>(std::min(low, kExactLimit)) : INT64_MIN;
+}
 int64_t high_bound(double high) {
   return high <= kExactLimit ? static_cast<int64_t>(std::max(high, -kExactLimit)) : INT64_MAX;
 }
@@ -228,7 +230,8 @@ int64_t Size::example() const {
 
 int64_t Size::evaluate(const Bindings& bindings) const {
   return sum_terms(*this, [&](const SizeAtom& atom) {
-    if (atom.kind != Kind::kSymbol) return apply(atom.kind, atom.a.evaluate(bindings), atom.b.evaluate(bindings), atom.factor);
+    if (atom.kind != Kind::kSymbol)
+      return apply(atom.kind, atom.a.evaluate(bindings), atom.b.evaluate(bindings), atom.factor);
     const auto found = bindings.find(atom.text);
     if (found == bindings.end()) refuse("no input gives the size ", atom.text);
     return found->second;
@@ -241,13 +244,17 @@ int64_t Size::highest() const { return is_static() ? constant_ : high_bound(rang
 std::string Size::text() const {
   if (is_static()) return std::to_string(constant_);
   if (constant_ == 0) return terms_->text;
-  return constant_ > 0 ? cat(terms_->text, " + ", constant_) : cat(terms_->text, " - ", 0 - static_cast<uint64_t>(constant_));
+  return constant_ > 0 ? cat(terms_->text, " + ", constant_)
+                       : cat(terms_->text, " - ", 0 - static_cast<uint64_t>(constant_));
 }
 
-size_t Size::hash() const { return static_cast<size_t>(constant_) ^ (terms_ ? std::hash<std::string>()(terms_->text) : 0); }
+size_t Size::hash() const {
+  return static_cast<size_t>(constant_) ^ (terms_ ? std::hash<std::string>()(terms_->text) : 0);
+}
 
 bool operator==(const Size& a, const Size& b) {
-  return a.constant_ == b.constant_ && (a.terms_ == b.terms_ || (a.terms_ && b.terms_ && a.terms_->text == b.terms_->text));
+  return a.constant_ == b.constant_ &&
+         (a.terms_ == b.terms_ || (a.terms_ && b.terms_ && a.terms_->text == b.terms_->text));
 }
 
 Size operator+(const Size& a, const Size& b) {
@@ -304,7 +311,8 @@ std::optional<Size> exact_quotient(const Size& a, const Size& b) {
 Size floor_divide(const Size& a, const Size& b) {
   if (a.is_static() && b.is_static()) return apply(Kind::kFloorDivide, a.value(), b.value(), 0);
   if (const auto quotient = exact_quotient(a, b)) return *quotient;
-  if (!b.is_static() || b.value() <= 0) return compound(Kind::kFloorDivide, a, b, 0, cat("(", grouped(a), "//", grouped(b), ")"));
+  if (!b.is_static() || b.value() <= 0)
+    return compound(Kind::kFloorDivide, a, b, 0, cat("(", grouped(a), "//", grouped(b), ")"));
   auto [whole, rest] = split_multiples(a, b.value());
   Size divisor = b;
   // (x // c + k) // d is (x + k * c) // (c * d), which keeps a chain of strided layers flat.
@@ -350,7 +358,9 @@ Size at_most(const Size& a, const Size& b) {
 
 Size equals(const Size& a, const Size& b) { return at_most(a, b) * at_most(b, a); }
 
-Size element_count(const Shape& shape) { return std::accumulate(shape.begin(), shape.end(), Size(1), std::multiplies<>()); }
+Size element_count(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), Size(1), std::multiplies<>());
+}
 
 bool is_static(const Shape& shape) {
   return std::all_of(shape.begin(), shape.end(), [](const Size& size) { return size.is_static(); });

@@ -26,16 +26,26 @@ struct Flag {
 template <typename Visit>
 void with_storage_type(DType dtype, const Visit& visit) {
   switch (dtype) {
-    case DType::kF32: return visit(float{});
-    case DType::kF16: return visit(Half{});
-    case DType::kBF16: return visit(BrainHalf{});
-    case DType::kF64: return visit(double{});
-    case DType::kI8: return visit(int8_t{});
-    case DType::kU8: return visit(uint8_t{});
-    case DType::kI16: return visit(int16_t{});
-    case DType::kI32: return visit(int32_t{});
-    case DType::kI64: return visit(int64_t{});
-    case DType::kBool: return visit(Flag{});
+    case DType::kF32:
+      return visit(float{});
+    case DType::kF16:
+      return visit(Half{});
+    case DType::kBF16:
+      return visit(BrainHalf{});
+    case DType::kF64:
+      return visit(double{});
+    case DType::kI8:
+      return visit(int8_t{});
+    case DType::kU8:
+      return visit(uint8_t{});
+    case DType::kI16:
+      return visit(int16_t{});
+    case DType::kI32:
+      return visit(int32_t{});
+    case DType::kI64:
+      return visit(int64_t{});
+    case DType::kBool:
+      return visit(Flag{});
   }
 }
 
@@ -140,7 +150,8 @@ Tensor Tensor::from_integers(DType dtype, Dims sizes, std::span<const int64_t> v
 }
 
 Tensor Tensor::from_bytes(DType dtype, Dims sizes, std::vector<std::byte> bytes) {
-  XG_REQUIRE(bytes.size() % size_of(dtype) == 0 && checked_product(sizes) == static_cast<int64_t>(bytes.size() / size_of(dtype)),
+  XG_REQUIRE(bytes.size() % size_of(dtype) == 0 &&
+                 checked_product(sizes) == static_cast<int64_t>(bytes.size() / size_of(dtype)),
              bytes.size(), " bytes are not a ", name_of(dtype), " tensor of shape ", sizes);
   const auto owner = std::make_shared<const std::vector<std::byte>>(std::move(bytes));
   Dims strides = dense_strides(sizes);

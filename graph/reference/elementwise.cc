@@ -16,7 +16,9 @@ double remainder_of(double a, double b) {
 
 double floor_quotient(double a, double b) { return b == 0 ? a / b : std::round((a - remainder_of(a, b)) / b); }
 
-double gelu_tanh(double x) { return 0.5 * x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))); }
+double gelu_tanh(double x) {
+  return 0.5 * x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+}
 
 int64_t wrapped(uint64_t bits) { return static_cast<int64_t>(bits); }
 
@@ -34,14 +36,22 @@ int64_t power(int64_t base, int64_t exponent) {
 template <typename T>
 T apply_ordered(Fn fn, T a, T b) {
   switch (fn) {
-    case Fn::kSign: return static_cast<T>((a > 0 ? 1 : 0) - (a < 0 ? 1 : 0));
-    case Fn::kMinimum: return a < b || a != a ? a : b;  // NOLINT(misc-redundant-expression): NaN
-    case Fn::kMaximum: return a > b || a != a ? a : b;  // NOLINT(misc-redundant-expression): NaN
-    case Fn::kEqual: return a == b;
-    case Fn::kNotEqual: return a != b;
-    case Fn::kLess: return a < b;
-    case Fn::kLessEqual: return a <= b;
-    default: fail(Code::kInternal, about(fn).name, " has no reference for this dtype");
+    case Fn::kSign:
+      return static_cast<T>((a > 0 ? 1 : 0) - (a < 0 ? 1 : 0));
+    case Fn::kMinimum:
+      return a < b || a != a ? a : b;  // NOLINT(misc-redundant-expression): NaN
+    case Fn::kMaximum:
+      return a > b || a != a ? a : b;  // NOLINT(misc-redundant-expression): NaN
+    case Fn::kEqual:
+      return a == b;
+    case Fn::kNotEqual:
+      return a != b;
+    case Fn::kLess:
+      return a < b;
+    case Fn::kLessEqual:
+      return a <= b;
+    default:
+      fail(Code::kInternal, about(fn).name, " has no reference for this dtype");
   }
 }
 
@@ -49,50 +59,94 @@ T apply_ordered(Fn fn, T a, T b) {
 
 double apply(Fn fn, double a, double b) {
   switch (fn) {
-    case Fn::kAbs: return std::abs(a);
-    case Fn::kNegate: return -a;
-    case Fn::kSquare: return a * a;
-    case Fn::kFloor: return std::floor(a);
-    case Fn::kCeil: return std::ceil(a);
-    case Fn::kRound: return std::nearbyint(a);
-    case Fn::kTrunc: return std::trunc(a);
-    case Fn::kSqrt: return std::sqrt(a);
-    case Fn::kRsqrt: return 1 / std::sqrt(a);
-    case Fn::kReciprocal: return 1 / a;
-    case Fn::kExp: return std::exp(a);
-    case Fn::kExpm1: return std::expm1(a);
-    case Fn::kLog: return std::log(a);
-    case Fn::kLog1p: return std::log1p(a);
-    case Fn::kSin: return std::sin(a);
-    case Fn::kCos: return std::cos(a);
-    case Fn::kTan: return std::tan(a);
-    case Fn::kAsin: return std::asin(a);
-    case Fn::kAcos: return std::acos(a);
-    case Fn::kAtan: return std::atan(a);
-    case Fn::kSinh: return std::sinh(a);
-    case Fn::kCosh: return std::cosh(a);
-    case Fn::kTanh: return std::tanh(a);
-    case Fn::kAsinh: return std::asinh(a);
-    case Fn::kAcosh: return std::acosh(a);
-    case Fn::kAtanh: return std::atanh(a);
-    case Fn::kErf: return std::erf(a);
-    case Fn::kSigmoid: return 1 / (1 + std::exp(-a));
-    case Fn::kSilu: return a / (1 + std::exp(-a));
-    case Fn::kGelu: return 0.5 * a * std::erfc(-a / std::numbers::sqrt2);
-    case Fn::kGeluTanh: return gelu_tanh(a);
-    case Fn::kHardswish: return a * std::clamp(a + 3, 0.0, 6.0) / 6;
-    case Fn::kAdd: return a + b;
-    case Fn::kSubtract: return a - b;
-    case Fn::kMultiply: return a * b;
-    case Fn::kDivide: return a / b;
-    case Fn::kFloorDivide: return std::isinf(b) && std::isfinite(a) ? (a != 0 && (a < 0) != (b < 0) ? -1 : 0) : floor_quotient(a, b);
-    case Fn::kRemainder: return remainder_of(a, b);
-    case Fn::kFmod: return std::fmod(a, b);
-    case Fn::kPow: return std::pow(a, b);
-    case Fn::kAtan2: return std::atan2(a, b);
-    case Fn::kPrelu: return a > 0 ? a : a * b;
-    case Fn::kElu: return a > 0 ? a : std::expm1(a) * b;
-    default: return apply_ordered(fn, a, b);
+    case Fn::kAbs:
+      return std::abs(a);
+    case Fn::kNegate:
+      return -a;
+    case Fn::kSquare:
+      return a * a;
+    case Fn::kFloor:
+      return std::floor(a);
+    case Fn::kCeil:
+      return std::ceil(a);
+    case Fn::kRound:
+      return std::nearbyint(a);
+    case Fn::kTrunc:
+      return std::trunc(a);
+    case Fn::kSqrt:
+      return std::sqrt(a);
+    case Fn::kRsqrt:
+      return 1 / std::sqrt(a);
+    case Fn::kReciprocal:
+      return 1 / a;
+    case Fn::kExp:
+      return std::exp(a);
+    case Fn::kExpm1:
+      return std::expm1(a);
+    case Fn::kLog:
+      return std::log(a);
+    case Fn::kLog1p:
+      return std::log1p(a);
+    case Fn::kSin:
+      return std::sin(a);
+    case Fn::kCos:
+      return std::cos(a);
+    case Fn::kTan:
+      return std::tan(a);
+    case Fn::kAsin:
+      return std::asin(a);
+    case Fn::kAcos:
+      return std::acos(a);
+    case Fn::kAtan:
+      return std::atan(a);
+    case Fn::kSinh:
+      return std::sinh(a);
+    case Fn::kCosh:
+      return std::cosh(a);
+    case Fn::kTanh:
+      return std::tanh(a);
+    case Fn::kAsinh:
+      return std::asinh(a);
+    case Fn::kAcosh:
+      return std::acosh(a);
+    case Fn::kAtanh:
+      return std::atanh(a);
+    case Fn::kErf:
+      return std::erf(a);
+    case Fn::kSigmoid:
+      return 1 / (1 + std::exp(-a));
+    case Fn::kSilu:
+      return a / (1 + std::exp(-a));
+    case Fn::kGelu:
+      return 0.5 * a * std::erfc(-a / std::numbers::sqrt2);
+    case Fn::kGeluTanh:
+      return gelu_tanh(a);
+    case Fn::kHardswish:
+      return a * std::clamp(a + 3, 0.0, 6.0) / 6;
+    case Fn::kAdd:
+      return a + b;
+    case Fn::kSubtract:
+      return a - b;
+    case Fn::kMultiply:
+      return a * b;
+    case Fn::kDivide:
+      return a / b;
+    case Fn::kFloorDivide:
+      return std::isinf(b) && std::isfinite(a) ? (a != 0 && (a < 0) != (b < 0) ? -1 : 0) : floor_quotient(a, b);
+    case Fn::kRemainder:
+      return remainder_of(a, b);
+    case Fn::kFmod:
+      return std::fmod(a, b);
+    case Fn::kPow:
+      return std::pow(a, b);
+    case Fn::kAtan2:
+      return std::atan2(a, b);
+    case Fn::kPrelu:
+      return a > 0 ? a : a * b;
+    case Fn::kElu:
+      return a > 0 ? a : std::expm1(a) * b;
+    default:
+      return apply_ordered(fn, a, b);
   }
 }
 
@@ -101,24 +155,42 @@ int64_t apply(Fn fn, int64_t a, int64_t b) {
   const auto y = static_cast<uint64_t>(b);
   const bool plain_divisor = b != 0 && b != -1;
   switch (fn) {
-    case Fn::kAbs: return a < 0 ? wrapped(0 - x) : a;
-    case Fn::kNegate: return wrapped(0 - x);
-    case Fn::kSquare: return wrapped(x * x);
-    case Fn::kNot: return ~a;
-    case Fn::kAdd: return wrapped(x + y);
-    case Fn::kSubtract: return wrapped(x - y);
-    case Fn::kMultiply: return wrapped(x * y);
-    case Fn::kDivide: return plain_divisor ? a / b : wrapped(x * y);
-    case Fn::kFloorDivide: return plain_divisor ? floor_div(a, b) : wrapped(x * y);
-    case Fn::kRemainder: return plain_divisor ? floor_mod(a, b) : 0;
-    case Fn::kFmod: return plain_divisor ? a % b : 0;
-    case Fn::kPow: return power(a, b);
-    case Fn::kAnd: return a & b;
-    case Fn::kOr: return a | b;
-    case Fn::kXor: return a ^ b;
-    case Fn::kShiftLeft: return y < 64 ? wrapped(x << y) : 0;
-    case Fn::kShiftRight: return a >> std::min<uint64_t>(y, 63);
-    default: return apply_ordered(fn, a, b);
+    case Fn::kAbs:
+      return a < 0 ? wrapped(0 - x) : a;
+    case Fn::kNegate:
+      return wrapped(0 - x);
+    case Fn::kSquare:
+      return wrapped(x * x);
+    case Fn::kNot:
+      return ~a;
+    case Fn::kAdd:
+      return wrapped(x + y);
+    case Fn::kSubtract:
+      return wrapped(x - y);
+    case Fn::kMultiply:
+      return wrapped(x * y);
+    case Fn::kDivide:
+      return plain_divisor ? a / b : wrapped(x * y);
+    case Fn::kFloorDivide:
+      return plain_divisor ? floor_div(a, b) : wrapped(x * y);
+    case Fn::kRemainder:
+      return plain_divisor ? floor_mod(a, b) : 0;
+    case Fn::kFmod:
+      return plain_divisor ? a % b : 0;
+    case Fn::kPow:
+      return power(a, b);
+    case Fn::kAnd:
+      return a & b;
+    case Fn::kOr:
+      return a | b;
+    case Fn::kXor:
+      return a ^ b;
+    case Fn::kShiftLeft:
+      return y < 64 ? wrapped(x << y) : 0;
+    case Fn::kShiftRight:
+      return a >> std::min<uint64_t>(y, 63);
+    default:
+      return apply_ordered(fn, a, b);
   }
 }
 

@@ -13,7 +13,8 @@ namespace {
 using Results = std::unordered_map<Value, Tensor>;
 
 // Computes the nodes in order, dropping each result after its last use. `known` holds the leaves.
-Results run_nodes(const Values& order, const Values& kept, Results known, const Bindings& bindings, const Interpreter::Hook& hook) {
+Results run_nodes(const Values& order, const Values& kept, Results known, const Bindings& bindings,
+                  const Interpreter::Hook& hook) {
   std::unordered_map<Value, size_t> uses;
   for (const Value node : kept) ++uses[node];
   for (const Value node : order) {
@@ -62,7 +63,9 @@ Bindings bind_symbols(const Graph& graph, const std::vector<Dims>& input_sizes) 
   }
   const auto require_fit = [&](bool fits, size_t input) {
     const Port& port = graph.inputs[input];
-    if (!fits) fail(Code::kInvalidArgument, "input ", port.name, " has shape ", input_sizes[input], ", which is not an allowed ", text(port.value->shape));
+    if (!fits)
+      fail(Code::kInvalidArgument, "input ", port.name, " has shape ", input_sizes[input], ", which is not an allowed ",
+           text(port.value->shape));
   };
   for (size_t input = 0; input < input_sizes.size(); ++input) {
     require_fit(input_sizes[input].size() == graph.inputs[input].value->shape.size(), input);
@@ -92,13 +95,15 @@ std::vector<Tensor> Interpreter::run(const std::vector<Tensor>& inputs, const Ho
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Port& port = graph_->inputs[i];
     if (inputs[i].dtype != port.value->dtype) {
-      fail(Code::kInvalidArgument, "input ", port.name, " is ", name_of(inputs[i].dtype), ", not ", name_of(port.value->dtype));
+      fail(Code::kInvalidArgument, "input ", port.name, " is ", name_of(inputs[i].dtype), ", not ",
+           name_of(port.value->dtype));
     }
     known[port.value] = inputs[i];
   }
   const Values order = graph_->live_nodes();
   for (const Value node : order) {
-    if (const auto* state = node->as<State>()) known[node] = state_.try_emplace(state->name, state->initial.tensor).first->second;
+    if (const auto* state = node->as<State>())
+      known[node] = state_.try_emplace(state->name, state->initial.tensor).first->second;
   }
   Values kept;
   for (const Port& output : graph_->outputs) kept.push_back(output.value);

@@ -43,7 +43,8 @@ std::vector<int64_t> indexed_offsets(const Tensor& index, int axis, int64_t limi
     if (offset < 0 || offset >= limit) fail(Code::kInvalidArgument, "index ", offset, " is outside [0, ", limit, ")");
     offset *= strides[axis];
     for (int other = 0; other < index.rank(); ++other) offset += other == axis ? 0 : position[other] * strides[other];
-    for (int carry = index.rank() - 1; carry >= 0 && ++position[carry] == index.sizes[carry]; --carry) position[carry] = 0;
+    for (int carry = index.rank() - 1; carry >= 0 && ++position[carry] == index.sizes[carry]; --carry)
+      position[carry] = 0;
   }
   return offsets;
 }
@@ -76,7 +77,8 @@ Tensor permute(Tensor tensor, const Axes& order) {
 
 Axes axes_last(int rank, const Axes& axes) {
   Axes order = identity_order(rank);
-  std::stable_partition(order.begin(), order.end(), [&](int axis) { return std::count(axes.begin(), axes.end(), axis) == 0; });
+  std::stable_partition(order.begin(), order.end(),
+                        [&](int axis) { return std::count(axes.begin(), axes.end(), axis) == 0; });
   return order;
 }
 
@@ -98,7 +100,8 @@ Tensor run(const Iota& /*op*/, const Call& call) {
 
 Tensor run(const Reshape& /*op*/, const Call& call) {
   Tensor tensor = call[0].dense();
-  if (tensor.elements() != call.elements()) fail(Code::kInvalidArgument, "cannot reshape ", tensor.sizes, " to ", call.sizes);
+  if (tensor.elements() != call.elements())
+    fail(Code::kInvalidArgument, "cannot reshape ", tensor.sizes, " to ", call.sizes);
   tensor.sizes = call.sizes;
   tensor.strides = dense_strides(call.sizes);
   return tensor;
@@ -110,7 +113,8 @@ Tensor run(const Slice& op, const Call& call) {
   Tensor tensor = call[0];
   tensor.sizes = call.sizes;
   if (call.elements() == 0) return tensor;
-  tensor.data += op.start.evaluate(call.bindings) * tensor.strides[op.axis] * static_cast<int64_t>(size_of(tensor.dtype));
+  tensor.data +=
+      op.start.evaluate(call.bindings) * tensor.strides[op.axis] * static_cast<int64_t>(size_of(tensor.dtype));
   if (call.sizes[op.axis] > 1) tensor.strides[op.axis] *= op.step;
   return tensor;
 }
@@ -135,7 +139,8 @@ Tensor run(const Pad& op, const Call& call) {
       sizes[axis] = amount.evaluate(call.bindings);
       return broadcast_to(call[1], sizes);
     };
-    if (tensor.sizes[axis] != call.sizes[axis]) tensor = concatenate({filler(op.before[axis]), tensor, filler(op.after[axis])}, axis);
+    if (tensor.sizes[axis] != call.sizes[axis])
+      tensor = concatenate({filler(op.before[axis]), tensor, filler(op.after[axis])}, axis);
   }
   return tensor;
 }
@@ -146,7 +151,8 @@ Tensor run(const Gather& op, const Call& call) {
   const Tensor data = broadcast_to(call[0], data_sizes);
   const auto width = static_cast<int64_t>(size_of(call.dtype));
   std::vector<std::byte> bytes;
-  for (const int64_t offset : indexed_offsets(broadcast_to(call[1], call.sizes), op.axis, data_sizes[op.axis], data.strides)) {
+  for (const int64_t offset :
+       indexed_offsets(broadcast_to(call[1], call.sizes), op.axis, data_sizes[op.axis], data.strides)) {
     bytes.insert(bytes.end(), data.data + offset * width, data.data + (offset + 1) * width);
   }
   return Tensor::from_bytes(call.dtype, call.sizes, std::move(bytes));
@@ -156,13 +162,16 @@ Tensor run(const Scatter& op, const Call& call) {
   constexpr std::array kCombine = {Fn::kAdd, Fn::kMultiply, Fn::kMinimum, Fn::kMaximum};
   Dims written = call.sizes;
   written[op.axis] = call[1].sizes[op.axis];
-  const auto offsets = indexed_offsets(broadcast_to(call[1], written), op.axis, call.sizes[op.axis], dense_strides(call.sizes));
+  const auto offsets =
+      indexed_offsets(broadcast_to(call[1], written), op.axis, call.sizes[op.axis], dense_strides(call.sizes));
   return with_numbers(call.dtype, [&](auto read) {
     auto values = read(call[0]);
     const auto updates = read(broadcast_to(call[2], written));
     for (size_t i = 0; i < offsets.size(); ++i) {
       auto& value = values[offsets[i]];
-      value = op.mode == ScatterMode::kReplace ? updates[i] : apply(kCombine.at(static_cast<size_t>(op.mode) - 1), value, updates[i]);
+      value = op.mode == ScatterMode::kReplace
+                  ? updates[i]
+                  : apply(kCombine.at(static_cast<size_t>(op.mode) - 1), value, updates[i]);
     }
     return call.result(values);
   });

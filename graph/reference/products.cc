@@ -37,7 +37,8 @@ Tensor run(const Linear& /*op*/, const Call& call) {
   std::vector<double> y(call.elements());
   const int64_t rows = outputs == 0 ? 0 : call.elements() / outputs;
   for (int64_t n = 0; n < outputs; ++n) {
-    for (int64_t m = 0; m < rows; ++m) y[m * outputs + n] = bias[n] + dot(x.data() + m * depth, weight.data() + n * depth, depth);
+    for (int64_t m = 0; m < rows; ++m)
+      y[m * outputs + n] = bias[n] + dot(x.data() + m * depth, weight.data() + n * depth, depth);
   }
   return call.result(y);
 }
@@ -79,12 +80,15 @@ Tensor run(const Attention& op, const Call& call) {
     for (int64_t t = 0; t < keys; ++t) {
       const double added = mask.empty() ? 0 : mask[row * keys + t];
       const bool hidden = added == -HUGE_VAL || (op.causal && t > row % queries);
-      const double score = hidden ? -HUGE_VAL : op.scale * dot(query.data() + row * depth, key.data() + (group * keys + t) * depth, depth);
+      const double score =
+          hidden ? -HUGE_VAL
+                 : op.scale * dot(query.data() + row * depth, key.data() + (group * keys + t) * depth, depth);
       // In float32, as in PyTorch, a hugely negative mask swallows the score.
       scores[t] = static_cast<float>(score + added);
     }
     softmax(scores, op.hidden_rows_are_nan);
-    for (int64_t e = 0; e < width; ++e) y[row * width + e] = dot(scores.data(), value.data() + (group * width + e) * keys, keys);
+    for (int64_t e = 0; e < width; ++e)
+      y[row * width + e] = dot(scores.data(), value.data() + (group * width + e) * keys, keys);
   }
   return call.result(y);
 }

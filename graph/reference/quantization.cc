@@ -13,7 +13,8 @@ Dims split_into_blocks(const Dims& sizes, const Dims& blocks) {
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     const int64_t count = blocks.empty() ? 1 : blocks[axis];
     if (count != sizes[axis] && (count == 0 || sizes[axis] % count != 0)) {
-      fail(Code::kInvalidArgument, "scales of shape ", blocks, " are not one for each token, channel or group of shape ", sizes);
+      fail(Code::kInvalidArgument, "scales of shape ", blocks,
+           " are not one for each token, channel or group of shape ", sizes);
     }
     split.insert(split.end(), {count, count == 0 ? 0 : sizes[axis] / count});
   }

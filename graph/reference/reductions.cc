@@ -9,10 +9,14 @@ namespace {
 
 Fn combiner(ReduceOp op) {
   switch (op) {
-    case ReduceOp::kProduct: return Fn::kMultiply;
-    case ReduceOp::kMaximum: return Fn::kMaximum;
-    case ReduceOp::kMinimum: return Fn::kMinimum;
-    default: return Fn::kAdd;
+    case ReduceOp::kProduct:
+      return Fn::kMultiply;
+    case ReduceOp::kMaximum:
+      return Fn::kMaximum;
+    case ReduceOp::kMinimum:
+      return Fn::kMinimum;
+    default:
+      return Fn::kAdd;
   }
 }
 
@@ -43,7 +47,8 @@ T fold(std::span<const T> row, ReduceOp op) {
 
 // Calls transform(row, results) for each run of the operand over `axes`; it appends that run's results.
 template <typename Out, typename T, typename Transform>
-Tensor map_rows(const Call& call, const Axes& axes, std::vector<T> (Tensor::*read)() const, const Transform& transform) {
+Tensor map_rows(const Call& call, const Axes& axes, std::vector<T> (Tensor::*read)() const,
+                const Transform& transform) {
   const Axes order = axes_last(call[0].rank(), axes);
   const Tensor moved = permute(call[0], order);
   const auto split = moved.sizes.end() - static_cast<int64_t>(axes.size());
@@ -66,14 +71,17 @@ Tensor map_rows(const Call& call, const Axes& axes, const Transform& transform) 
 
 Tensor run(const Reduce& op, const Call& call) {
   if (op.op >= ReduceOp::kArgMax) {
-    return map_rows<true>(call, op.axes, [&](auto row, auto& results) { results.push_back(extreme_index(row, op.op == ReduceOp::kArgMax)); });
+    return map_rows<true>(call, op.axes, [&](auto row, auto& results) {
+      results.push_back(extreme_index(row, op.op == ReduceOp::kArgMax));
+    });
   }
   return map_rows<false>(call, op.axes, [&](auto row, auto& results) { results.push_back(fold(row, op.op)); });
 }
 
 Tensor run(const Scan& op, const Call& call) {
   return map_rows<false>(call, {op.axis}, [&](auto row, auto& results) {
-    for (size_t i = 0; i < row.size(); ++i) results.push_back(i == 0 ? row[0] : apply(combiner(op.op), results.back(), row[i]));
+    for (size_t i = 0; i < row.size(); ++i)
+      results.push_back(i == 0 ? row[0] : apply(combiner(op.op), results.back(), row[i]));
   });
 }
 
@@ -81,7 +89,9 @@ Tensor run(const Sort& op, const Call& call) {
   return map_rows<true>(call, {op.axis}, [&](auto row, auto& results) {
     std::vector<int64_t> order(row.size());
     std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return op.descending ? is_below(row[b], row[a]) : is_below(row[a], row[b]); });
+    std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) {
+      return op.descending ? is_below(row[b], row[a]) : is_below(row[a], row[b]);
+    });
     results.insert(results.end(), order.begin(), order.begin() + call.sizes[op.axis]);
   });
 }
@@ -90,20 +100,22 @@ Tensor run(const Normalize& op, const Call& call) {
   const int64_t length = call.sizes[op.axis];
   const std::vector<double> weight = call.vector_or(1, length, 1);
   const std::vector<double> bias = call.vector_or(2, length, 0);
-  return map_rows<double>(call, {op.axis}, &Tensor::floats, [&](std::span<const double> row, std::vector<double>& results) {
-    if (row.empty()) return;
-    double sum = 0;
-    if (op.op == NormalizeOp::kSoftmax || op.op == NormalizeOp::kLogSoftmax) {
-      const double top = fold(row, ReduceOp::kMaximum);
-      for (const double x : row) sum += std::exp(x - top);
-      for (const double x : row) results.push_back(op.op == NormalizeOp::kSoftmax ? std::exp(x - top) / sum : x - top - std::log(sum));
-      return;
-    }
-    const double mean = op.op == NormalizeOp::kLayer ? fold(row, ReduceOp::kMean) : 0;
-    for (const double x : row) sum += (x - mean) * (x - mean);
-    const double deviation = std::sqrt(sum / static_cast<double>(length) + op.epsilon);
-    for (int64_t i = 0; i < length; ++i) results.push_back((row[i] - mean) / deviation * weight[i] + bias[i]);
-  });
+  return map_rows<double>(
+      call, {op.axis}, &Tensor::floats, [&](std::span<const double> row, std::vector<double>& results) {
+        if (row.empty()) return;
+        double sum = 0;
+        if (op.op == NormalizeOp::kSoftmax || op.op == NormalizeOp::kLogSoftmax) {
+          const double top = fold(row, ReduceOp::kMaximum);
+          for (const double x : row) sum += std::exp(x - top);
+          for (const double x : row)
+            results.push_back(op.op == NormalizeOp::kSoftmax ? std::exp(x - top) / sum : x - top - std::log(sum));
+          return;
+        }
+        const double mean = op.op == NormalizeOp::kLayer ? fold(row, ReduceOp::kMean) : 0;
+        for (const double x : row) sum += (x - mean) * (x - mean);
+        const double deviation = std::sqrt(sum / static_cast<double>(length) + op.epsilon);
+        for (int64_t i = 0; i < length; ++i) results.push_back((row[i] - mean) / deviation * weight[i] + bias[i]);
+      });
 }
 
 }  // namespace xg::graph::reference

@@ -51,7 +51,8 @@ Tensor convolve(const Call& call, const Window& window, int64_t groups, const So
       const int64_t group = channel / (outputs / groups);
       double sum = bias[channel];
       for (const Tap& tap : taps) {
-        sum += dot(x.data() + (tap.pixel * groups + group) * depth, weight.data() + (channel * places + tap.place) * depth, depth);
+        sum += dot(x.data() + (tap.pixel * groups + group) * depth,
+                   weight.data() + (channel * places + tap.place) * depth, depth);
       }
       y[pixel * outputs + channel] = sum;
     }
@@ -60,7 +61,8 @@ Tensor convolve(const Call& call, const Window& window, int64_t groups, const So
 }
 
 template <typename T, typename Finish>
-Tensor pool(const Call& call, const Window& window, const std::vector<T>& x, Fn combine, T start, const Finish& finish) {
+Tensor pool(const Call& call, const Window& window, const std::vector<T>& x, Fn combine, T start,
+            const Finish& finish) {
   const int64_t channels = call.sizes[3];
   std::vector<T> y(call.elements());
   for_each_window(call, window, sliding(window), [&](int64_t pixel, const std::vector<Tap>& taps) {
@@ -111,7 +113,8 @@ Tensor run(const MaxPool& op, const Call& call) {
 }
 
 Tensor run(const AvgPool& op, const Call& call) {
-  return pool(call, op.window, call[0].floats(), Fn::kAdd, 0.0, [](double sum, size_t count) { return sum / static_cast<double>(count); });
+  return pool(call, op.window, call[0].floats(), Fn::kAdd, 0.0,
+              [](double sum, size_t count) { return sum / static_cast<double>(count); });
 }
 
 Tensor run(const Resize& op, const Call& call) {
