@@ -18,6 +18,8 @@ namespace xg::xnn {
 enum class XNNDatatype : int16_t;
 enum class XNodeUnion : uint8_t;
 
+inline constexpr float kUnbounded = std::numeric_limits<float>::infinity();
+
 struct Shape {
   size_t rank = 0;
   std::array<int64_t, kMaxDims> sizes{};  // 0 past the rank.
@@ -59,8 +61,32 @@ struct Value {
   bool is_output() const { return (flags & kExternalOutput) != 0; }
 };
 
+// Kinds of node that share their rules.
+enum class Family : uint8_t {
+  kUnary,
+  kConvert,
+  kSoftmax,
+  kBinary,
+  kFullyConnected,
+  kMatmul,
+  kAttention,
+  kConvolution,
+  kPool,
+  kMean,
+  kResize,
+  kCopy,
+  kReshape,
+  kTranspose,
+  kSlice,
+  kPad,
+  kConcatenate,
+};
+
+Family family_of(XNodeUnion kind);
+
 struct Node {
   XNodeUnion kind{};
+  Family family{};
   uint32_t position = 0;  // In xnodes.
   uint32_t flags = 0;
   uint32_t input_count = 0;
@@ -68,11 +94,12 @@ struct Node {
   std::array<uint32_t, 5> inputs{kNoId, kNoId, kNoId, kNoId, kNoId};
   uint32_t output = kNoId;
   uint32_t index_output = kNoId;  // Of XNNArgMaxPooling2d.
-  float min = -std::numeric_limits<float>::infinity();
-  float max = std::numeric_limits<float>::infinity();
+  float min = -kUnbounded;
+  float max = kUnbounded;
   const void* table = nullptr;
 
   std::span<const uint32_t> used_inputs() const { return {inputs.data(), input_count}; }
+  bool is_bounded() const { return min > -kUnbounded || max < kUnbounded; }
 
   template <typename Table>
   const Table& as() const {
@@ -88,7 +115,38 @@ struct CheckedGraph {
   std::vector<Constant> constants;  // Those of the XNNGraph at their own indices, then scales that it holds inline.
   std::vector<std::vector<uint16_t>> narrowed_scales;  // Owns inline group scales, as BF16.
   size_t dead_nodes = 0;
+  bool is_plain = true;  // `source` says just what this does: it has no dead node, and nothing of older formats.
+
+  const Value& input(const Node& node, size_t index) const { return values[node.inputs[index]]; }
+  // For a fully connected node or a convolution.
+  bool has_constant_weights(const Node& node) const {
+    return input(node, 1).is_constant() && (node.input_count == 2 || input(node, 2).is_constant());
+  }
 };
+
+// A convolution or a pool along one axis.
+struct Window {
+  int64_t size = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t before = 0;
+  int64_t after = 0;
+  int64_t adjustment = 0;
+
+  int64_t reach() const { return (size - 1) * dilation + 1; }
+  bool is_padded() const { return before != 0 || after != 0; }
+};
+
+// Along the height, then the width.
+std::array<Window, 2> windows_of(const Node& node);
+
+struct Channels {
+  int64_t in = 0;
+  int64_t out = 0;
+};
+
+// Of a convolution, or of a fully connected node whose filter is constant.
+Channels channels_of(const CheckedGraph& graph, const Node& node);
 
 // "node 3 (XNNConv2d)"
 std::string describe(const Node& node);

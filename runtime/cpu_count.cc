@@ -1,0 +1,128 @@
+#include "runtime/cpu_count.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <unistd.h>
+#ifdef __APPLE__
+#include <sys/sysctl.h>
+#endif
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <vector>
+
+#include "base/text.h"
+
+namespace xg::runtime {
+namespace {
+
+// Empty if the file cannot be read.
+std::string read_text(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return {};
+  std::string text(4096, '\0');
+  text.resize(static_cast<size_t>(std::max<ssize_t>(read(descriptor, text.data(), text.size()), 0)));
+  close(descriptor);
+  return text;
+}
+
+int64_t read_number(const std::string& path) { return std::strtoll(read_text(path).c_str(), nullptr, 10); }
+
+// Whether a list such as "0-3,8" holds the processor.
+bool lists(const std::string& list, int processor) {
+  for (const char* at = list.c_str(); *at >= '0' && *at <= '9';) {
+    char* end = nullptr;
+    const int64_t first = std::strtoll(at, &end, 10);
+    const int64_t last = *end == '-' ? std::strtoll(end + 1, &end, 10) : first;
+    if (first <= processor && processor <= last) return true;
+    at = *end == ',' ? end + 1 : end;
+  }
+  return false;
+}
+
+size_t count_performance_cores(std::span<const int> processors, const std::string& root) {
+  struct Core {
+    int64_t speed;
+    int64_t first_sibling;  // Threads of one core share its SIMD units, so they count once.
+  };
+  const std::string efficient = read_text(root + "/sys/devices/cpu_atom/cpus");
+  std::vector<Core> cores;
+  int64_t fastest = 0;
+  for (const int processor : processors) {
+    const std::string folder = cat(root, "/sys/devices/system/cpu/cpu", processor);
+    int64_t speed = lists(efficient, processor) ? 1 : read_number(folder + "/cpu_capacity");
+    if (speed <= 0) speed = read_number(folder + "/cpufreq/cpuinfo_max_freq");
+    if (speed <= 0) speed = 1024;
+    const std::string siblings = read_text(folder + "/topology/thread_siblings_list");
+    cores.push_back({speed, siblings.empty() ? processor : std::strtoll(siblings.c_str(), nullptr, 10)});
+    fastest = std::max(fastest, speed);
+  }
+  // A phone's middle cores have some three quarters of the fastest one's capacity, and its little ones under half.
+  std::vector<int64_t> fast;
+  for (const Core& core : cores) {
+    if (core.speed >= fastest * 3 / 5) fast.push_back(core.first_sibling);
+  }
+  std::sort(fast.begin(), fast.end());
+  return static_cast<size_t>(std::unique(fast.begin(), fast.end()) - fast.begin());
+}
+
+// The processors' worth of time that one cgroup allows.
+int64_t quota_of(const std::string& folder) {
+  const std::string unified = read_text(folder + "/cpu.max");
+  char* rest = nullptr;
+  const int64_t quota =
+      unified.empty() ? read_number(folder + "/cpu.cfs_quota_us") : std::strtoll(unified.c_str(), &rest, 10);
+  if (quota <= 0) return INT64_MAX;
+  const int64_t period = unified.empty() ? read_number(folder + "/cpu.cfs_period_us") : std::strtoll(rest, nullptr, 10);
+  // Rounded down: spinning workers use up their whole share, and are then all stopped.
+  return period > 0 ? quota / period : INT64_MAX;
+}
+
+// The tightest quota of the process's cgroups and their ancestors.
+int64_t cgroup_quota(const std::string& root) {
+  const std::string lines = read_text(root + "/proc/self/cgroup");
+  int64_t quota = INT64_MAX;
+  for (size_t start = 0, end = 0; (end = lines.find('\n', start)) != std::string::npos; start = end + 1) {
+    // "0::/path", or "4:cpu,cpuacct:/path" in the first version.
+    const size_t first = lines.find(':', start);
+    const size_t second = first < end ? lines.find(':', first + 1) : end;
+    if (second >= end) continue;
+    const std::string controllers = lines.substr(first + 1, second - first - 1);
+    if (!controllers.empty() && cat(",", controllers, ",").find(",cpu,") == std::string::npos) continue;
+    std::string path = lines.substr(second + 1, end - second - 1);
+    for (size_t slash = path.size(); slash != std::string::npos; slash = path.rfind('/')) {
+      path.resize(slash);
+      quota = std::min(quota, quota_of(cat(root, "/sys/fs/cgroup", controllers.empty() ? "" : "/cpu", path)));
+    }
+  }
+  return quota;
+}
+
+}  // namespace
+
+size_t count_usable_cores(std::span<const int> processors, const std::string& root) {
+  const auto cores = static_cast<int64_t>(count_performance_cores(processors, root));
+  return static_cast<size_t>(std::max<int64_t>(std::min(cores, cgroup_quota(root)), 1));
+}
+
+size_t default_thread_count() {
+#if defined(__APPLE__)
+  for (const char* name : {"hw.perflevel0.physicalcpu", "hw.physicalcpu"}) {
+    int count = 0;
+    size_t size = sizeof count;
+    if (sysctlbyname(name, &count, &size, nullptr, 0) == 0 && count > 0) return static_cast<size_t>(count);
+  }
+#elif defined(__linux__)
+  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+    std::vector<int> processors;
+    for (int processor = 0; processor < CPU_SETSIZE; ++processor) {
+      if (CPU_ISSET(processor, &allowed)) processors.push_back(processor);
+    }
+    return count_usable_cores(processors, "");
+  }
+#endif
+  return static_cast<size_t>(std::max<int64_t>(sysconf(_SC_NPROCESSORS_ONLN), 1));
+}
+
+}  // namespace xg::runtime

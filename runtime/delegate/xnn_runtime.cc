@@ -1,0 +1,294 @@
+#include "runtime/delegate/xnn_runtime.h"
+
+#include <cpuinfo.h>
+
+#include <algorithm>
+
+#include "runtime/delegate/define_node.h"
+#include "schema/require.h"
+#include "schema/xnn_graph_generated.h"
+
+namespace xg::runtime {
+namespace {
+
+using xnn::Family;
+using xnn::kNoId;
+using xnn::XNNDatatype;
+using Dims = std::array<size_t, xnn::kMaxDims>;
+
+Status check(xnn_status status, std::string_view action) {
+  switch (status) {
+    case xnn_status_success:
+      return {};
+    case xnn_status_out_of_memory:
+      return failure(Code::kOutOfMemory, "XNNPACK ran out of memory");
+    case xnn_status_unsupported_hardware:
+      return failure(Code::kUnsupported, "XNNPACK cannot run it on this CPU");
+    default:
+      return failure(Code::kUnsupported, "XNNPACK refused to ", action, " it, with status ", static_cast<int>(status));
+  }
+}
+
+Dims dims_of(const xnn::Shape& shape) {
+  Dims dims{};
+  std::copy(shape.sizes.begin(), shape.sizes.end(), dims.begin());
+  return dims;
+}
+
+xnn_datatype translate(XNNDatatype datatype) {
+  switch (datatype) {
+    case XNNDatatype::fp32:
+      return xnn_datatype_fp32;
+    case XNNDatatype::fp16:
+      return xnn_datatype_fp16;
+    case XNNDatatype::bf16:
+      return xnn_datatype_bf16;
+    case XNNDatatype::int32:
+      return xnn_datatype_int32;
+    case XNNDatatype::qint8:
+      return xnn_datatype_qint8;
+    case XNNDatatype::quint8:
+      return xnn_datatype_quint8;
+    case XNNDatatype::qint32:
+      return xnn_datatype_qint32;
+    case XNNDatatype::qcint8:
+      return xnn_datatype_qcint8;
+    case XNNDatatype::qcint32:
+      return xnn_datatype_qcint32;
+    case XNNDatatype::qcint4:
+      return xnn_datatype_qcint4;
+    case XNNDatatype::qdint8:
+      return xnn_datatype_qdint8;
+    case XNNDatatype::qbint4:
+      return xnn_datatype_qbint4;
+    default:
+      return xnn_datatype_invalid;
+  }
+}
+
+// The operators that have been shown to keep nothing from earlier shapes.
+bool reshapes_safely(const xnn::CheckedGraph& graph, const xnn::Node& node) {
+  switch (node.family) {
+    case Family::kConvolution:
+      return node.kind != xnn::XNodeUnion::XNNConvTranspose2d && graph.input(node, 0).datatype != XNNDatatype::qdint8;
+    case Family::kPool:
+    case Family::kResize:
+    case Family::kMean:
+    case Family::kAttention:
+    case Family::kConcatenate:
+      return false;
+    default:
+      return true;
+  }
+}
+
+// Whether XNNPACK reads a node's weights even when they have been packed before.
+bool always_packs(const xnn::Node& node) {
+  return node.family == Family::kConvolution &&
+         (node.kind != xnn::XNodeUnion::XNNConv2d || node.as<xnn::ConvNode>().group_input_channels() == 1);
+}
+
+bool can_run_grouped_weights() {
+#if CPUINFO_ARCH_X86 || CPUINFO_ARCH_X86_64
+  return cpuinfo_has_x86_avx2();  // The older kernels crash on an aligned load.
+#else
+  return true;
+#endif
+}
+
+}  // namespace
+
+// Defines a unit's values and nodes. Every use of a value is an argument of its own.
+class SubgraphBuilder {
+ public:
+  SubgraphBuilder(const Delegate& delegate, std::span<const xnn::Shape> shapes, XnnRuntime& runtime)
+      : delegate_(delegate), graph_(delegate.graph), shapes_(shapes), runtime_(runtime) {}
+
+  Status build(std::span<const xnn::Node> nodes, const XnnContext& context) {
+    uint32_t values = 0;
+    for (const xnn::Node& node : nodes) values += node.input_count + 2;
+    xnn_subgraph_t subgraph = nullptr;
+    XG_TRY(check(xnn_create_subgraph(values, 0, &subgraph), "create"));
+    subgraph_.reset(subgraph);
+    next_internal_id_ = values;
+    for (const xnn::Node& node : nodes) XG_TRY(add(node));
+
+    xnn_runtime_t runtime = nullptr;
+    WeightsProvider* weights = runtime_.weights_.get();
+    XG_TRY(check(xnn_create_runtime_v4(subgraph, weights == nullptr ? nullptr : weights->get(), context.workspace,
+                                       context.pool, kNoFusion, &runtime),
+                 "create"));
+    runtime_.runtime_.reset(runtime);
+    if (weights != nullptr) weights->finish();
+    return {};
+  }
+
+ private:
+  static constexpr uint32_t kNoFusion = 0x80000000;
+
+  // Until the first reshape a runtime only needs a rank, and the smallest sizes reserve no memory.
+  xnn::Shape shape_of(uint32_t index) const { return shapes_.empty() ? xnn::Shape{4, {1, 1, 1, 1}} : shapes_[index]; }
+
+  Status add(xnn::Node node) {
+    if (node.family == Family::kConcatenate) {
+      const auto end = std::remove_if(node.inputs.begin(), node.inputs.begin() + node.input_count,
+                                      [&](uint32_t index) { return shapes_[index].elements() == 0; });
+      node.input_count = static_cast<uint32_t>(end - node.inputs.begin());
+    }
+    NodeIds ids;
+    for (uint32_t slot = 0; slot < node.input_count; ++slot) {
+      XG_ASSIGN(ids.inputs[slot], add_input(node, slot));
+    }
+    if (graph_.values[node.output].datatype == XNNDatatype::qdint8) {
+      XG_ASSIGN(quantized_id_,
+                define(graph_.values[node.output], shape_of(node.output), nullptr, --next_internal_id_, 0));
+      ids.output = quantized_id_;
+    } else {
+      XG_ASSIGN(ids.output, add_argument(node.output, true));
+      runtime_.arguments_.back().shape_is_known = node.family != Family::kReshape;
+    }
+    if (node.index_output != kNoId) {
+      XG_ASSIGN(ids.index_output, add_argument(node.index_output, true));
+      runtime_.arguments_.back().shape_is_known = false;
+    }
+    return check(define_node(subgraph_.get(), node, ids, shape_of(node.inputs[0]).rank), "define");
+  }
+
+  Result<uint32_t> add_input(const xnn::Node& node, uint32_t slot) {
+    const uint32_t index = node.inputs[slot];
+    const xnn::Value& value = graph_.values[index];
+    if (value.datatype == XNNDatatype::qdint8) return quantized_id_;
+    if (slot > 0 && has_packed_weights(graph_, node)) return add_weights(node, slot);
+    if (slot == 1 && node.family == Family::kMatmul && value.is_constant()) {
+      return define(value, value.shape, delegate_.constants[index], --next_internal_id_, 0);
+    }
+    return add_argument(index, false);
+  }
+
+  Result<uint32_t> add_weights(const xnn::Node& node, uint32_t slot) {
+    xnn::Value value = graph_.input(node, slot);
+    XG_TRY(unsupported_unless(value.datatype != XNNDatatype::qbint4 || can_run_grouped_weights(),
+                              "4-bit groups need AVX2"));
+    if (slot == 2) {
+      // XNNPACK only checks the scales of a bias, so the filter's do as well, and fewer pages are touched.
+      value.shape = {1, {value.shape.elements()}};
+      value.scales = graph_.input(node, 1).scales;
+      value.channel_dim = 0;
+    }
+    const xnn::Constant& constant = graph_.constants[value.constant];
+    const std::byte* data = constant.data;
+    if (constant.stored_as != DType::kF32 && (runtime_.weights_->packs() || always_packs(node))) {
+      XG_ASSIGN(Pages wide, Pages::allocate(2 * constant.size, PageSize::kHuge));
+      widen(bytes_of(constant), constant.stored_as, wide.data());
+      data = widened_.emplace_back(std::move(wide)).data();
+    }
+    return define(value, value.shape, data, --next_internal_id_, 0);
+  }
+
+  Result<uint32_t> add_argument(uint32_t index, bool written) {
+    const auto id = static_cast<uint32_t>(runtime_.arguments_.size());
+    runtime_.arguments_.push_back({.value = index, .written = written});
+    runtime_.externals_.push_back({id, nullptr});
+    return define(graph_.values[index], shape_of(index), nullptr, id,
+                  written ? XNN_VALUE_FLAG_EXTERNAL_OUTPUT : XNN_VALUE_FLAG_EXTERNAL_INPUT);
+  }
+
+  Result<uint32_t> define(const xnn::Value& value, const xnn::Shape& shape, const void* data, uint32_t id,
+                          uint32_t flags) {
+    xnn_subgraph_t subgraph = subgraph_.get();
+    const xnn_datatype type = translate(value.datatype);
+    const Dims dims = dims_of(shape);
+    const void* scales = value.scales == kNoId ? nullptr : graph_.constants[value.scales].data;
+    xnn_status status{};
+    if (value.datatype == XNNDatatype::qdint8) {
+      status = xnn_define_dynamically_quantized_tensor_value(subgraph, type, shape.rank, value.nonbatch_dims,
+                                                             dims.data(), id, flags, &id);
+    } else if (value.datatype == XNNDatatype::qbint4) {
+      status = xnn_define_blockwise_quantized_tensor_value(subgraph, type, value.zero_point,
+                                                           static_cast<const uint16_t*>(scales), shape.rank, 0,
+                                                           value.group_size, dims.data(), data, id, flags, &id);
+    } else if (scales != nullptr) {
+      status = xnn_define_channelwise_quantized_tensor_value_v2(subgraph, type, value.zero_point,
+                                                                static_cast<const float*>(scales), shape.rank,
+                                                                value.channel_dim, dims.data(), data, id, flags, &id);
+    } else if (value.scale > 0) {
+      status = xnn_define_quantized_tensor_value(subgraph, type, value.zero_point, value.scale, shape.rank, dims.data(),
+                                                 data, id, flags, &id);
+    } else {
+      status = xnn_define_tensor_value(subgraph, type, shape.rank, dims.data(), data, id, flags, &id);
+    }
+    XG_TRY(check(status, "define a value of"));
+    return id;
+  }
+
+  const Delegate& delegate_;
+  const xnn::CheckedGraph& graph_;
+  std::span<const xnn::Shape> shapes_;
+  XnnRuntime& runtime_;
+  std::unique_ptr<xnn_subgraph, XnnDeleter<xnn_delete_subgraph>> subgraph_;
+  std::vector<Pages> widened_;
+  uint32_t next_internal_id_ = 0;  // Counts down, while arguments count up.
+  uint32_t quantized_id_ = kNoId;
+};
+
+Result<Workspace> make_workspace() {
+  XG_TRY(check(xnn_initialize(nullptr), "start"));
+  xnn_workspace_t workspace = nullptr;
+  XG_TRY(check(xnn_create_workspace(&workspace), "start"));
+  return Workspace(workspace);
+}
+
+Result<std::unique_ptr<XnnRuntime>> XnnRuntime::create(const Delegate& delegate, std::span<const xnn::Node> nodes,
+                                                       std::span<const xnn::Shape> shapes,
+                                                       std::unique_ptr<WeightsProvider> weights,
+                                                       const XnnContext& context) {
+  auto runtime = std::make_unique<XnnRuntime>();
+  runtime->weights_ = std::move(weights);
+  runtime->reshapes_safely_ = reshapes_safely(delegate.graph, nodes.back());
+  if (const Status status = SubgraphBuilder(delegate, shapes, *runtime).build(nodes, context); !status.ok()) {
+    return status.within(describe(nodes.back()));
+  }
+  return runtime;
+}
+
+bool XnnRuntime::has(std::span<const xnn::Shape> shapes) const {
+  return shaped_ && std::all_of(arguments_.begin(), arguments_.end(),
+                                [&](const Argument& argument) { return argument.shape == shapes[argument.value]; });
+}
+
+bool XnnRuntime::can_take(std::span<const xnn::Shape> shapes) const {
+  return !shaped_ || reshapes_safely_ || has(shapes);
+}
+
+Status XnnRuntime::reshape(std::span<const xnn::Shape> shapes) {
+  if (has(shapes)) return {};
+  shaped_ = true;
+  for (uint32_t id = 0; id < arguments_.size(); ++id) {
+    Argument& argument = arguments_[id];
+    argument.shape = shapes[argument.value];
+    if (argument.written) continue;
+    XG_TRY(check(xnn_reshape_external_value(runtime_.get(), id, argument.shape.rank, dims_of(argument.shape).data()),
+                 "reshape"));
+  }
+  XG_TRY(check(xnn_reshape_runtime(runtime_.get()), "reshape"));
+  for (uint32_t id = 0; id < arguments_.size(); ++id) {
+    const Argument& argument = arguments_[id];
+    if (!argument.written || !argument.shape_is_known) continue;
+    size_t rank = 0;
+    Dims dims{};
+    XG_TRY(check(xnn_get_external_value_shape(runtime_.get(), id, &rank, dims.data()), "reshape"));
+    if (rank != argument.shape.rank || dims != dims_of(argument.shape)) {
+      return failure(Code::kInternal, "XNNPACK gives its result another shape than ", argument.shape.span());
+    }
+  }
+  return {};
+}
+
+Status XnnRuntime::setup(std::span<std::byte* const> addresses) {
+  for (xnn_external_value& external : externals_) external.data = addresses[arguments_[external.id].value];
+  return check(xnn_setup_runtime_v2(runtime_.get(), externals_.size(), externals_.data()), "set up");
+}
+
+Status XnnRuntime::invoke() { return check(xnn_invoke_runtime(runtime_.get()), "run"); }
+
+}  // namespace xg::runtime

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/mapped_file.h"
+#include "base/status.h"
+#include "schema/file_header.h"
+
+namespace xg::fb {
+struct Extent;
+struct Method;
+}  // namespace xg::fb
+
+namespace xg::schema {
+
+// A .xnng file whose header, FlatBuffer and indices are sound. Its XNNGraphs, and whatever depends on sizes, are
+// checked by those who use them.
+struct Container {
+  FileHeader header;
+  Bytes data;
+  const fb::Method* method = nullptr;
+
+  Bytes bytes_of(const fb::Extent& extent) const;
+};
+
+uint64_t checksum(Bytes bytes);
+
+// The result points into `file`, which must be aligned to 16.
+Result<Container> parse_container(Bytes file);
+
+// Checks every index, enum and extent of a method that has passed the FlatBuffers verifier.
+Status validate_method(const fb::Method& method, uint64_t data_size);
+
+}  // namespace xg::schema

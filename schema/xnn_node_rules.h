@@ -1,0 +1,18 @@
+#pragma once
+
+// The validator's rules for single nodes.
+
+#include "base/status.h"
+#include "schema/xnn_checked_graph.h"
+
+namespace xg::xnn {
+
+struct XNode;
+
+// Reads a node's table. Its inputs and outputs are left as ids.
+Result<Node> decode_node(const XNode& source, uint32_t position);
+
+// Checks the datatypes, attributes and weights of a node whose ids have become indices.
+Status check_node(const CheckedGraph& graph, const Node& node);
+
+}  // namespace xg::xnn
