@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/bare_payload.h"
 #include "runtime/machine_identity.h"
 #include "runtime/operands.h"
 #include "runtime/port_info.h"
@@ -43,20 +44,38 @@ Result<Model::Handle> Model::open(Bytes bytes, const ModelOptions& options) {
 Result<Model::Handle> LoadedModel::load(MappedFile file, Bytes bytes, const ModelOptions& options) {
   auto model = std::make_shared<LoadedModel>();
   model->options_ = options;
-  if (reinterpret_cast<uintptr_t>(bytes.data()) % kFileAlignment != 0) {
-    XG_ASSIGN(model->copy_, Pages::allocate(bytes.size(), PageSize::kHuge));
-    std::copy(bytes.begin(), bytes.end(), model->copy_.data());
-    bytes = {model->copy_.data(), bytes.size()};
-  } else {
-    model->file_ = std::move(file);
-  }
-  XG_TRY(blame_file(model->read(bytes)));
+  XG_TRY(blame_file(xnn::looks_like_payload(bytes) ? model->open_payload(bytes)
+                                                   : model->open_file(std::move(file), bytes)));
+  model->options_.constants.clear();
+  XG_TRY(blame_file(model->read_method()));
   model->release_data();
   return Handle(std::move(model));
 }
 
-Status LoadedModel::read(Bytes bytes) {
+Status LoadedModel::open_file(MappedFile file, Bytes bytes) {
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % kFileAlignment != 0) {
+    XG_ASSIGN(copy_, Pages::allocate(bytes.size(), PageSize::kHuge));
+    std::copy(bytes.begin(), bytes.end(), copy_.data());
+    bytes = {copy_.data(), bytes.size()};
+  } else {
+    file_ = std::move(file);
+  }
   XG_ASSIGN(container_, schema::parse_container(bytes));
+  return {};
+}
+
+Status LoadedModel::open_payload(Bytes bytes) {
+  XG_ASSIGN(WrappedPayload wrapped, wrap_payload(bytes, options_.constants));
+  copy_ = std::move(wrapped.data);
+  payload_program_ = std::move(wrapped.program);
+  container_.data = {copy_.data(), wrapped.data_size};
+  container_.method = fb::GetProgram(payload_program_.data())->methods()->Get(0);
+  container_.header.data_checksum = schema::checksum(container_.data);
+  container_.header.program_checksum = schema::checksum(payload_program_);
+  return {};
+}
+
+Status LoadedModel::read_method() {
   XG_ASSIGN(const Sizes example, example_sizes(method()));
   std::vector<uint64_t> buffer_bytes;
   XG_TRY(measure_buffers(method(), example, buffer_bytes));

@@ -38,13 +38,16 @@ class LoadedModel final : public Model {
   void release_data() const { file_.release(container_.data); }
 
  private:
-  Status read(Bytes bytes);
+  Status open_file(MappedFile file, Bytes bytes);
+  Status open_payload(Bytes bytes);
+  Status read_method();
   Status load_step(uint32_t index, std::span<const int64_t> example);
   Status obtain_weights(pthreadpool* pool) const;
 
   ModelOptions options_;
   MappedFile file_;
-  Pages copy_;  // Of a misaligned file, or the program around a bare payload.
+  Pages copy_;  // Of a misaligned file, or of a bare payload and its constants.
+  std::vector<std::byte> payload_program_;
   schema::Container container_;
   std::vector<PortInfo> ports_;
   ConstantStore store_;

@@ -17,9 +17,16 @@ struct Method;
 
 namespace xg::runtime {
 
+// What a bare XNNGraph payload refers to by a key.
+struct NamedConstant {
+  std::string_view key;
+  Bytes bytes;
+};
+
 struct ModelOptions {
-  std::string cache_folder;   // Keeps packed weights between processes. Empty for none.
-  bool xnnpack_only = false;  // Runs every delegate on XNNPACK, even where a fast path is faster.
+  std::string cache_folder;              // Keeps packed weights between processes. Empty for none.
+  bool xnnpack_only = false;             // Runs every delegate on XNNPACK, even where a fast path is faster.
+  std::vector<NamedConstant> constants;  // Copied when the model is opened.
 };
 
 struct AxisInfo {
@@ -43,7 +50,7 @@ struct PortInfo {
   std::optional<QuantizationInfo> quantization;
 };
 
-// A validated .xnng file and its packed weights. Any number of threads may share it.
+// A validated .xnng file, or bare XNNGraph payload, and its packed weights. Any number of threads may share it.
 class Model {
  public:
   using Handle = std::shared_ptr<const Model>;

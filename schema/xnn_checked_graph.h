@@ -35,6 +35,9 @@ struct Shape {
   bool operator==(const Shape&) const = default;
 };
 
+// What one element, or two of 4 bits, is stored as.
+DType storage_type(XNNDatatype datatype);
+
 struct Constant {
   uint64_t size = 0;                // As stored.
   const std::byte* data = nullptr;  // A writer may leave this null: then only the size is checked.
@@ -56,6 +59,9 @@ struct Value {
   uint32_t group_size = 0;
   uint32_t nonbatch_dims = 0;
 
+  bool holds_indices = false;  // ArgMaxPooling writes int32, whatever is declared.
+
+  DType argument_type() const { return holds_indices ? DType::kI32 : storage_type(datatype); }
   bool is_constant() const { return constant != kNoId; }
   bool is_input() const { return (flags & kExternalInput) != 0; }
   bool is_output() const { return (flags & kExternalOutput) != 0; }
@@ -150,8 +156,5 @@ Channels channels_of(const CheckedGraph& graph, const Node& node);
 
 // "node 3 (XNNConv2d)"
 std::string describe(const Node& node);
-
-// The element type of an argument of this datatype.
-DType storage_type(XNNDatatype datatype);
 
 }  // namespace xg::xnn

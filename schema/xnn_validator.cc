@@ -288,6 +288,7 @@ class Validator {
     for (uint32_t position = 0; position < source_.xnodes()->size(); ++position) {
       XG_ASSIGN(Node node, decode_node(*source_.xnodes()->Get(position), position));
       if (const Status status = resolve(node, ready); !status.ok()) return status.within(describe(node));
+      if (node.index_output != kNoId) graph_.values[node.index_output].holds_indices = true;
       graph_.nodes.push_back(node);
     }
     for (const uint32_t index : graph_.externals) {

@@ -37,10 +37,6 @@ Status check_arguments(const xnn::CheckedGraph& graph, const fb::Method& method,
   const uint32_t inputs = step.inputs()->size();
   XG_TRY(invalid_unless(graph.externals.size() == inputs + step.outputs()->size(), "its XNNGraph takes ",
                         graph.externals.size(), " arguments, but the step has ", inputs + step.outputs()->size()));
-  std::vector<bool> holds_indices(graph.values.size());
-  for (const xnn::Node& node : graph.nodes) {
-    if (node.index_output != kNoId) holds_indices[node.index_output] = true;
-  }
   for (uint32_t i = 0; i < graph.externals.size(); ++i) {
     const uint32_t index = graph.externals[i];
     if (index == kNoId && i < inputs) continue;
@@ -48,7 +44,7 @@ Status check_arguments(const xnn::CheckedGraph& graph, const fb::Method& method,
                           i < inputs ? "read" : "write", " argument ", i));
     const fb::Operand& operand = i < inputs ? *step.inputs()->Get(i) : *step.outputs()->Get(i - inputs);
     const auto dtype = static_cast<DType>(method.buffers()->Get(operand.buffer())->dtype());
-    const DType wanted = holds_indices[index] ? DType::kI32 : xnn::storage_type(graph.values[index].datatype);
+    const DType wanted = graph.values[index].argument_type();
     XG_TRY(invalid_unless(dtype == wanted, "argument ", i, " is ", name_of(dtype), ", but its XNNGraph has ",
                           name_of(wanted)));
     XG_TRY(invalid_unless(operand.shape()->size() <= xnn::kMaxDims, "argument ", i, " has too many axes"));
