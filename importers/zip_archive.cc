@@ -9,6 +9,7 @@
 #include "base/checked.h"
 #include "base/error.h"
 #include "base/limits.h"
+#include "importers/byte_cursor.h"
 
 namespace xg::importers {
 namespace {
@@ -24,30 +25,11 @@ constexpr uint16_t kStored = 0;
 constexpr uint16_t kDeflated = 8;
 constexpr uint64_t kBestDeflateRatio = 1032;
 
-// Reads little-endian fields in order, never past the end.
-class Cursor {
- public:
-  Cursor(Bytes bytes, uint64_t offset) : rest_(bytes) { take(offset); }
-
-  Bytes take(uint64_t count) {
-    XG_REQUIRE(count <= rest_.size(), "the zip file is truncated or damaged: a record lies outside it");
-    const Bytes taken = rest_.first(count);
-    rest_ = rest_.subspan(count);
-    return taken;
-  }
-
-  uint64_t number(int width) {
-    const Bytes field = take(width);
-    uint64_t value = 0;
-    for (int i = 0; i < width; ++i) value |= std::to_integer<uint64_t>(field[i]) << (8 * i);
-    return value;
-  }
-
-  size_t remaining() const { return rest_.size(); }
-
- private:
-  Bytes rest_;
-};
+ByteCursor cursor_at(Bytes bytes, uint64_t offset) {
+  ByteCursor cursor(bytes, "the zip file is truncated or damaged: a record lies outside it");
+  cursor.take(offset);
+  return cursor;
+}
 
 struct Directory {
   uint64_t entries;
@@ -57,7 +39,7 @@ struct Directory {
 // The end record is followed only by a comment of at most 64 KiB.
 uint64_t find_end_record(Bytes file) {
   for (uint64_t back = kEndSize; back <= std::min<uint64_t>(file.size(), kEndSize + UINT16_MAX); ++back) {
-    Cursor record(file, file.size() - back);
+    ByteCursor record = cursor_at(file, file.size() - back);
     if (record.number(4) != kEnd) continue;
     record.take(16);
     if (record.number(2) == back - kEndSize) return file.size() - back;
@@ -69,9 +51,9 @@ Directory find_directory(Bytes file) {
   const uint64_t end = find_end_record(file);
   int count_width = 2;
   int offset_width = 4;
-  Cursor record(file, end + 10);
-  if (end >= kLocatorSize && Cursor(file, end - kLocatorSize).number(4) == kEnd64Locator) {
-    record = Cursor(file, Cursor(file, end - kLocatorSize + 8).number(8));
+  ByteCursor record = cursor_at(file, end + 10);
+  if (end >= kLocatorSize && cursor_at(file, end - kLocatorSize).number(4) == kEnd64Locator) {
+    record = cursor_at(file, cursor_at(file, end - kLocatorSize + 8).number(8));
     XG_REQUIRE(record.number(4) == kEnd64, "the zip file is damaged: its zip64 record is missing");
     record.take(28);
     count_width = offset_width = 8;
@@ -83,9 +65,9 @@ Directory find_directory(Bytes file) {
 
 // Fields too large for 32 bits are saturated, and follow in this order in the zip64 extra field.
 void widen(Bytes extra, std::initializer_list<uint64_t*> fields) {
-  for (Cursor blocks(extra, 0); blocks.remaining() >= 4;) {
+  for (ByteCursor blocks = cursor_at(extra, 0); blocks.rest().size() >= 4;) {
     const uint64_t id = blocks.number(2);
-    Cursor block(blocks.take(blocks.number(2)), 0);
+    ByteCursor block = cursor_at(blocks.take(blocks.number(2)), 0);
     if (id != 1) continue;
     for (uint64_t* field : fields) {
       if (*field == UINT32_MAX) *field = block.number(8);
@@ -126,14 +108,14 @@ SharedBytes map_file(const std::string& path) {
 
 bool ZipArchive::looks_like_zip(Bytes file) {
   if (file.size() < 4) return false;
-  const uint64_t signature = Cursor(file, 0).number(4);
+  const uint64_t signature = cursor_at(file, 0).number(4);
   return signature == kLocalHeader || signature == kEnd;
 }
 
 ZipArchive::ZipArchive(SharedBytes file) : file_(std::move(file)) {
   XG_REQUIRE(looks_like_zip(file_.bytes), "not a zip file");
   const Directory directory = find_directory(file_.bytes);
-  Cursor cursor(file_.bytes, directory.offset);
+  ByteCursor cursor = cursor_at(file_.bytes, directory.offset);
   uint64_t unclaimed = file_.bytes.size();
   for (uint64_t i = 0; i < directory.entries; ++i) {
     XG_REQUIRE(cursor.number(4) == kCentralHeader, "the zip file's directory is damaged");
@@ -150,7 +132,7 @@ ZipArchive::ZipArchive(SharedBytes file) : file_(std::move(file)) {
     const uint64_t comment_size = cursor.number(2);
     cursor.take(8);
     entry.header_offset = cursor.number(4);
-    std::string name(reinterpret_cast<const char*>(cursor.take(name_size).data()), name_size);
+    std::string name(as_text(cursor.take(name_size)));
     widen(cursor.take(extra_size), {&entry.size, &entry.packed_size, &entry.header_offset});
     cursor.take(comment_size);
 
@@ -169,7 +151,7 @@ SharedBytes ZipArchive::read(std::string_view name, bool check_crc) const {
   const auto found = entries_.find(std::string(name));
   XG_REQUIRE(found != entries_.end(), "the zip file has no entry ", name);
   const Entry& entry = found->second;
-  Cursor cursor(file_.bytes, entry.header_offset);
+  ByteCursor cursor = cursor_at(file_.bytes, entry.header_offset);
   XG_REQUIRE(cursor.number(4) == kLocalHeader, "zip entry ", name, " is damaged: its header is missing");
   cursor.take(22);
   const uint64_t name_size = cursor.number(2);

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "importers/pt2/call.h"
+
+namespace xg::importers::pt2 {
+
+// x[i, :, j], with tensors for indices, as one index along one axis of a rearranged x.
+struct AdvancedIndex {
+  Axes order;  // Permutes x so that the indexed axes are adjacent.
+  int axis;    // The first of them, after that. The index's own axes take their place in the result.
+  int count;
+  Value index;  // Into those axes, merged.
+
+  // `indices` has one for each leading axis, and null for an axis that is kept whole.
+  static AdvancedIndex plan(Call& c, const Shape& shape, const Values& indices);
+
+  Value rearrange(const Builder& b, Value x) const;
+  Value restore(const Builder& b, Value rearranged, const Shape& shape) const;
+};
+
+Values index_list(const Arg& indices);
+bool is_mask(Value index);
+
+// A negative index counts from the end.
+Value wrap_index(const Builder& b, Value index, const Size& size);
+
+// gather and scatter let their index be smaller than the data on the other axes. This is the part that it covers.
+Alias part_under(Alias data, int axis, Value index);
+
+}  // namespace xg::importers::pt2

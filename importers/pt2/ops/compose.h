@@ -1,0 +1,56 @@
+#pragma once
+
+// Small compositions that several families share.
+
+#include <limits>
+
+#include "importers/pt2/call.h"
+
+namespace xg::importers::pt2 {
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// Each takes numbers in the dtype of `x`.
+inline Value plus(const Builder& b, Value x, double number) { return number == 0 ? x : b.binary(Fn::kAdd, x, number); }
+inline Value times(const Builder& b, Value x, double number) { return number == 1 ? x : b.binary(Fn::kMultiply, x, number); }
+inline Value like(const Builder& b, Value x, double number) { return b.scalar(number, x->dtype); }
+inline Value is_nan(const Builder& b, Value x) { return b.binary(Fn::kNotEqual, x, x); }
+Value is_within(const Builder& b, Value index, const Size& size);  // 0 <= index < size
+Value clamp_index(const Builder& b, Value index, const Size& size);
+
+Value scaled_by(const Builder& b, Value x, const Arg& factor);  // None is 1.
+Value plus_optional(const Builder& b, Value x, Value addend);
+
+// The extremes of a dtype, which for floats are the infinities.
+Value lowest_value(const Builder& b, DType dtype);
+Value highest_value(const Builder& b, DType dtype);
+
+// A cast to a logical dtype. A 16-bit float is rounded, and then held as float32.
+Value rounded_to(const Builder& b, Value x, DType logical);
+
+Axes axis_range(int first, int end);
+Shape part_of(const Shape& shape, int first, int end);
+Shape joined(Shape front, const Shape& back);
+Shape with_size(Shape shape, int axis, const Size& size);
+// `shape`, with the axes from `first` to before `end` replaced.
+Shape spliced(const Shape& shape, int first, int end, const Shape& replacement);
+Shape broadcast_shape(const Builder& b, const std::vector<Shape>& shapes);
+
+Value merge_axes(const Builder& b, Value x, int first, int end);
+Value stack(const Builder& b, Values parts, int axis);
+Value channels_last(const Builder& b, Value x);
+Value channels_first(const Builder& b, Value x);
+
+// Pads one axis with zeros. A negative amount cuts instead.
+Value pad_axis(const Builder& b, Value x, int axis, const Size& before, const Size& after);
+Value pad_or_cut(const Builder& b, Value x, Shape before, Shape after, Value fill);
+
+// The p-norm over some axes, which stay with size 1.
+Value vector_norm(const Builder& b, Value x, double p, const Axes& axes);
+
+// Keys's cubic convolution kernel with parameter `a`, at a distance that is not negative.
+Value cubic_weight(const Builder& b, Value distance, double a);
+
+[[noreturn]] void refuse_training_mode();
+
+}  // namespace xg::importers::pt2

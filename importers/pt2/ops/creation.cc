@@ -1,0 +1,132 @@
+#include <numbers>
+
+#include "importers/pt2/ops/compose.h"
+#include "importers/pt2/ops/table.h"
+
+namespace xg::importers::pt2 {
+namespace {
+
+// The result's shape, dtype and layout say all that these arguments do.
+Value filled(Call& c, Value value) {
+  c.ignore({"self", "size", "stride", "physical_layout", "dtype"});
+  return c.broadcast(rounded_to(c, value, c.result_meta().dtype()), c.result_shape());
+}
+
+template <int kValue>
+Value filled_with(Call& c) {
+  return filled(c, c.integer(kValue, c.result_dtype()));
+}
+
+Value arange(Call& c) {
+  const DType dtype = c.result_dtype();
+  const DType wide = is_float(dtype) ? DType::kF64 : DType::kI64;
+  c.ignore({"end"});
+  Value steps = scaled_by(c, c.cast(c.iota(c.result_shape().at(0)), wide), c["step"]);
+  const Arg start = c["start"];
+  if (start.given() && !(start.is_literal() && start.real() == 0)) steps = c.add(steps, start.as(wide));
+  return rounded_to(c, steps, c.result_meta().dtype());
+}
+
+Value evenly_spaced(Call& c) {
+  const Size count = c["steps"].size();
+  const bool is_whole = !is_float(c.result_dtype()) && !c["base"].given();
+  const auto bound = [&](const Arg& value) { return c.cast(value.as(is_whole ? DType::kI64 : DType::kF64), DType::kF64); };
+  const Value start = bound(c["start"]);
+  const Value end = bound(c["end"]);
+  const Value last = c.size_value(maximum(count - 1, 1), DType::kF64);
+  const Value step = c.div(c.sub(end, start), last);
+  // Each half counts from its own end, so that both ends are exact.
+  const Value position = c.cast(c.iota(count), DType::kF64);
+  const Value is_early = c.binary(Fn::kLess, position, c.size_value(maximum(floor_divide(count, 2), 1), DType::kF64));
+  return c.where(is_early, c.add(start, c.mul(position, step)), c.sub(end, c.mul(c.sub(last, position), step)));
+}
+
+Value logspace(Call& c) {
+  if (!is_float(c.result_dtype())) refuse("an integer result is not supported");
+  return c.cast(c.binary(Fn::kPow, c["base"].as(DType::kF64, 10), evenly_spaced(c)), c.result_dtype());
+}
+
+Value eye(Call& c) {
+  const Size rows = c["n"].size();
+  return c.cast(c.binary(Fn::kEqual, c.iota(rows, 0, 2), c.iota(c["m"].size(rows), 1, 2)), c.result_dtype());
+}
+
+// alpha - beta cos(2 pi n / N)
+Value cosine_window(Call& c, double alpha, double beta) {
+  const Size length = c["window_length"].size();
+  const Size period = c["periodic"].flag(true) ? length : length - 1;
+  if (length == Size(1)) return c.full({1}, 1, c.result_dtype());
+  const Value turns = c.div(c.cast(c.iota(length), DType::kF64), c.size_value(period, DType::kF64));
+  return c.cast(plus(c, times(c, c.unary(Fn::kCos, times(c, turns, 2 * std::numbers::pi)), -beta), alpha), c.result_dtype());
+}
+
+Value converted(Call& c, const Arg& source) {
+  const DType dtype = c.result_meta().dtype();
+  return source.logical_dtype() == dtype ? source.as(compute_dtype(dtype))
+                                         : rounded_to(c, source.is_tensor() ? source.tensor() : source.as(dtype), dtype);
+}
+
+Value to_copy(Call& c) {
+  c.ignore({"dtype", "other"});
+  return converted(c, c.self());
+}
+
+// The tensor itself, unless the dtype or the order in memory changes.
+Alias to(Call& c) {
+  const Value copy = to_copy(c);
+  const TensorMeta& before = *c.self().datum().meta;
+  const TensorMeta& after = c.result_meta();
+  const bool is_same = !c["copy"].flag() && before.dtype_code == after.dtype_code && before.strides == after.strides;
+  return is_same ? c.self().alias() : c.fresh(copy);
+}
+
+Value copy(Call& c) {
+  Value source = converted(c, c.at(1));
+  const Shape& shape = c.self().alias().shape();
+  const int extra = std::max(source->rank() - static_cast<int>(shape.size()), 0);
+  return c.broadcast(c.squeeze(source, axis_range(0, extra)), shape);
+}
+
+Value one_hot(Call& c) {
+  const Value classes = c.self().as(DType::kI64);
+  const Size count = c["num_classes"].size(-1);
+  if (count.example() < 0) refuse("the number of classes depends on the data; pass num_classes");
+  c.require_true(is_within(c, classes, count), "a class is outside the range of one_hot");
+  return c.cast(c.binary(Fn::kEqual, c.unsqueeze(classes, classes->rank()), c.iota(count)), DType::kI64);
+}
+
+Datum inner_tensor(Call& c) {
+  const Datum& outer = c.self().datum();
+  if (outer.kind != Datum::Kind::kSubclass) refuse("only a weight can be a tensor subclass");
+  const SavedObject inner = outer.subclass->attribute(c["attr"].text());
+  if (!inner.is_tensor()) return {.kind = Datum::Kind::kSubclass, .subclass = std::make_shared<SavedObject>(inner)};
+  const Value constant = c.constant(inner.tensor());
+  return c.checked_result(0, c.cast(constant, compute_dtype(constant->dtype)));
+}
+
+constexpr Row kRows[] = {
+    {"zeros zeros_like new_zeros zero _efficientzerotensor", filled_with<0>},
+    {"empty empty_like empty_strided empty_permuted new_empty new_empty_strided", filled_with<0>},
+    {"ones ones_like new_ones", filled_with<1>},
+    {"full full_like new_full", [](Call& c) { return filled(c, c["fill_value"].as(c.result_dtype())); }},
+    {"fill", [](Call& c) { return filled(c, c["value"].as(c.result_dtype())); }},
+    {"scalar_tensor", [](Call& c) { return filled(c, c["s"].as(c.result_dtype())); }},
+    {"arange", arange},
+    {"linspace", [](Call& c) { return c.cast(evenly_spaced(c), c.result_dtype()); }},
+    {"logspace", logspace},
+    {"eye", eye},
+    {"hann_window", [](Call& c) { return cosine_window(c, 0.5, 0.5); }},
+    {"hamming_window", [](Call& c) { return cosine_window(c, c["alpha"].real(0.54), c["beta"].real(0.46)); }},
+    {"one_hot", one_hot},
+    {"clone lift_fresh_copy", [](Call& c) { return c.self().tensor(); }},
+    {"copy", copy},
+    {"_to_copy prims::convert_element_type quantized_decomposed::convert_element_type", to_copy},
+    {"to type_as contiguous", to},
+    {"export::access_subclass_inner_tensor", inner_tensor},
+};
+
+}  // namespace
+
+Family creation_family() { return {"Creation, copies and casts", kRows}; }
+
+}  // namespace xg::importers::pt2

@@ -1,0 +1,143 @@
+#include <cfloat>
+
+#include "importers/pt2/ops/compose.h"
+#include "importers/pt2/ops/table.h"
+
+namespace xg::importers::pt2 {
+namespace {
+
+using graph::Normalize;
+using graph::NormalizeOp;
+
+Value reciprocal_deviation(Call& c, Value variance, double eps) { return c.unary(Fn::kRsqrt, plus(c, variance, eps)); }
+
+// The mean, and the reciprocal of the standard deviation.
+Values statistics(Call& c, Value x, const Axes& axes, double eps) {
+  const Value mean = c.reduce(ReduceOp::kMean, x, axes);
+  return {mean, reciprocal_deviation(c, c.reduce(ReduceOp::kMean, c.unary(Fn::kSquare, c.sub(x, mean)), axes), eps)};
+}
+
+// Normalizes the rows of a tensor. Also gives those statistics, in the export's shapes, if either is used.
+Values normalized_rows(Call& c, NormalizeOp op, Value rows, double eps, Value weight = nullptr, Value bias = nullptr) {
+  const int axis = rows->rank() - 1;
+  Values results = {c.make(Normalize{op, axis, static_cast<float>(eps)}, {rows, weight, bias})};
+  if (op != NormalizeOp::kLayer || (!c.is_used(1) && !c.is_used(2))) return results;
+  for (const Value statistic : statistics(c, rows, {axis}, eps)) results.push_back(c.reshape(statistic, c.result_shape(results.size())));
+  return results;
+}
+
+Values norm_of_last_axes(Call& c, NormalizeOp op, double default_eps) {
+  c.ignore({"cudnn_enable"});
+  const Value x = c.self().float32();
+  const Value rows = merge_axes(c, x, x->rank() - static_cast<int>(c["normalized_shape"].items().size()), x->rank());
+  const Shape row = {rows->shape.back()};
+  const Value bias = c["bias"].given() ? c.reshape(c["bias"].float32(), row) : nullptr;
+  Value weight = c["weight"].given() ? c.reshape(c["weight"].float32(), row) : nullptr;
+  if (weight == nullptr && bias != nullptr) weight = c.full(row, 1);
+  Values results = normalized_rows(c, op, rows, c["eps"].real(default_eps), weight, bias);
+  results[0] = c.reshape(results[0], x->shape);
+  return results;
+}
+
+Values rms_norm(Call& c) {
+  return norm_of_last_axes(c, NormalizeOp::kRms, c.self().logical_dtype() == DType::kF64 ? DBL_EPSILON : FLT_EPSILON);
+}
+
+Value per_channel(Call& c, Value vector, Value x) { return vector != nullptr ? c.along_axis(c.cast(vector, x->dtype), 1, x->rank()) : nullptr; }
+
+Value with_channel_affine(Call& c, Value x) {
+  if (const Value weight = per_channel(c, c["weight"].optional_tensor(), x)) x = c.mul(x, weight);
+  return plus_optional(c, x, per_channel(c, c["bias"].optional_tensor(), x));
+}
+
+Values norm_of_groups(Call& c, const Size& groups) {
+  const Value x = c.self().float32();
+  const Size length = floor_divide(x->shape.at(1), groups) * element_count(part_of(x->shape, 2, x->rank()));
+  Values results = normalized_rows(c, NormalizeOp::kLayer, c.reshape(x, {x->shape[0], groups, length}), c["eps"].real(1e-5));
+  results[0] = with_channel_affine(c, c.reshape(results[0], x->shape));
+  return results;
+}
+
+Values group_norm(Call& c) {
+  c.ignore({"cudnn_enabled", "N", "C", "HxW"});
+  return norm_of_groups(c, c.either("num_groups", "group").size());
+}
+
+// One multiply and one add, by constants that a convolution before it can absorb.
+Value norm_by_running_statistics(Call& c) {
+  const Value x = c.self().floating();
+  Value scale = reciprocal_deviation(c, c["running_var"].as(x->dtype), c["eps"].real());
+  if (c["weight"].given()) scale = c.mul(scale, c["weight"].as(x->dtype));
+  const Value shift = c.sub(c["bias"].as(x->dtype, 0), c.mul(c["running_mean"].as(x->dtype), scale));
+  return c.add(c.mul(x, per_channel(c, scale, x)), per_channel(c, shift, x));
+}
+
+// Whether the input's own statistics are used. With running ones to update as well, that is training.
+bool uses_own_statistics(Call& c, const Arg& flag) {
+  c.ignore({"momentum", "cudnn_enabled"});
+  if (flag.flag() && c["running_mean"].given()) refuse_training_mode();
+  return flag.flag();
+}
+
+Values batch_norm(Call& c) {
+  if (!uses_own_statistics(c, c["training"])) return {norm_by_running_statistics(c)};
+  const Value x = c.self().floating();
+  if (x->shape.at(0) == Size(1)) return norm_of_groups(c, x->shape.at(1));
+  Axes axes = axis_range(0, x->rank());
+  std::erase(axes, 1);
+  const Values own = statistics(c, x, axes, c["eps"].real());
+  return {with_channel_affine(c, c.mul(c.sub(x, own[0]), own[1])), c.squeeze(own[0], axes), c.squeeze(own[1], axes)};
+}
+
+Value instance_norm(Call& c) {
+  if (!uses_own_statistics(c, c["use_input_stats"])) return norm_by_running_statistics(c);
+  return norm_of_groups(c, c.self().alias().shape().at(1))[0];
+}
+
+Value weight_norm(Call& c) {
+  const Value v = c["v"].floating();
+  Axes axes = axis_range(0, v->rank());
+  // Here -1 is no axis, but asks for the norm of the whole tensor.
+  if (c["dim"].integer(0) != -1) std::erase(axes, c["dim"].axis(v->rank(), 0));
+  return c.mul(v, c.div(c["g"].floating(), vector_norm(c, v, 2, axes)));
+}
+
+Value softmax_input(Call& c) {
+  c.ignore({"half_to_float", "dtype"});
+  const Value x = c.self().tensor_of_any_rank();
+  if (x->dtype == DType::kF64) c.self().float32();
+  return c.cast(x, DType::kF32);
+}
+
+template <NormalizeOp op>
+Value softmax(Call& c) {
+  const Value x = softmax_input(c);
+  return c.cast(c.make(Normalize{op, c["dim"].axis(x->rank())}, {x}), c.result_dtype());
+}
+
+// A row that is masked everywhere gives zeros.
+Value safe_softmax(Call& c) {
+  const Value x = softmax_input(c);
+  const Value peak = c.reduce(ReduceOp::kMaximum, x, {c["dim"].axis(x->rank())});
+  return c.where(c.binary(Fn::kEqual, peak, -kInfinity), c.scalar(0, c.result_dtype()), softmax<NormalizeOp::kSoftmax>(c));
+}
+
+constexpr Row kRows[] = {
+    {"layer_norm native_layer_norm", [](Call& c) { return norm_of_last_axes(c, NormalizeOp::kLayer, 1e-5); }},
+    {"rms_norm _fused_rms_norm", rms_norm},
+    {"group_norm native_group_norm", group_norm},
+    {"batch_norm native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_no_training "
+     "_native_batch_norm_legit_functional _batch_norm_no_update",
+     batch_norm},
+    {"instance_norm", instance_norm},
+    {"_weight_norm _weight_norm_interface", weight_norm},
+    {"softmax _softmax special_softmax", softmax<NormalizeOp::kSoftmax>},
+    {"log_softmax _log_softmax special_log_softmax", softmax<NormalizeOp::kLogSoftmax>},
+    {"_safe_softmax", safe_softmax},
+};
+
+}  // namespace
+
+Family norm_family() { return {"Normalization and softmax", kRows}; }
+
+}  // namespace xg::importers::pt2

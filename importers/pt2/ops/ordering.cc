@@ -1,0 +1,106 @@
+#include <algorithm>
+#include <bit>
+
+#include "base/limits.h"
+#include "importers/pt2/ops/compose.h"
+#include "importers/pt2/ops/table.h"
+
+namespace xg::importers::pt2 {
+namespace {
+
+Values first_in_order(Call& c, Value x, int axis, const Size& count, bool descending) {
+  const Value positions = c.make(graph::Sort{axis, count, descending}, {x});
+  return {c.gather(x, axis, positions), positions};
+}
+
+Values sort(Call& c) {
+  c.ignore({"stable"});
+  const Value x = c.self().tensor_of_any_rank();
+  const int axis = c["dim"].axis(x->rank(), -1);
+  return first_in_order(c, x, axis, x->shape[axis], c["descending"].flag());
+}
+
+Values topk(Call& c) {
+  c.ignore({"sorted"});
+  const Value x = c.self().tensor_of_any_rank();
+  return first_in_order(c, x, c["dim"].axis(x->rank(), -1), c["k"].size(), c["largest"].flag(true));
+}
+
+// The element at each of `positions`, which has size 1 on the axis, and the position.
+Values picked(Call& c, Value x, int axis, Value positions) {
+  Values results = {c.gather(x, axis, positions), positions};
+  if (c["keepdim"].flag()) return results;
+  for (Value& result : results) result = c.squeeze(result, {axis});
+  return results;
+}
+
+Value kth_position(Call& c, Value x, int axis, const Size& k) {
+  return c.slice(c.make(graph::Sort{axis, k}, {x}), axis, k - 1, 1);
+}
+
+Values kthvalue(Call& c) {
+  const Value x = c.self().tensor_of_any_rank();
+  const int axis = c["dim"].axis(x->rank(), -1);
+  return picked(c, x, axis, kth_position(c, x, axis, c["k"].size()));
+}
+
+// The lower of two middle elements, or the first NaN.
+Values median(Call& c) {
+  Value x = c.self().tensor_of_any_rank();
+  if (!c["dim"].given()) x = merge_axes(c, x, 0, x->rank());
+  const int axis = c["dim"].axis(x->rank(), 0);
+  const Value middle = kth_position(c, x, axis, floor_divide(x->shape[axis] + 1, 2));
+  if (!is_float(x->dtype)) return picked(c, x, axis, middle);
+  const Value has_nan = is_nan(c, c.reduce(ReduceOp::kMaximum, x, {axis}));
+  return picked(c, x, axis, c.where(has_nan, c.reduce(ReduceOp::kArgMax, x, {axis}), middle));
+}
+
+// A binary search, written out: the count of boundaries that lie before each value.
+Value search(Call& c, const Arg& sorted, const Arg& needles) {
+  c.ignore({"out_int32"});
+  const bool right = c["right"].flag() | (c["side"].text() == "right");
+  const DType dtype = promoted_dtype({sorted, needles});
+  Value boundaries = sorted.as(dtype);
+  const int axis = wrap_axis(-1, boundaries->rank());
+  if (const Value sorter = c["sorter"].optional_tensor()) boundaries = c.gather(boundaries, axis, c.as_index(sorter));
+  const Size size = boundaries->shape.at(axis);
+  const Value values = axis == 0 ? merge_axes(c, needles.as(dtype), 0, needles.as(dtype)->rank()) : needles.as(dtype);
+  Value count = c.full(values->shape, 0, DType::kI64);
+  const auto longest = static_cast<uint64_t>(std::min(size.highest(), kMaxTensorBytes));
+  for (auto step = static_cast<int64_t>(std::bit_floor(longest)); step > 0; step /= 2) {
+    const Value probe = c.add(count, c.integer(step - 1));
+    const Value boundary = c.gather(boundaries, axis, clamp_index(c, probe, size));
+    const Value stops = c.binary(Fn::kOr, c.binary(right ? Fn::kLess : Fn::kLessEqual, values, boundary),
+                                 c.binary(Fn::kLessEqual, c.size_value(size), probe));
+    count = c.where(stops, count, plus(c, probe, 1));
+  }
+  return c.cast(c.reshape(count, c.result_shape()), c.result_dtype());
+}
+
+Value isin(Call& c) {
+  c.ignore({"assume_unique"});
+  const DType dtype = promoted_dtype({c.at(0), c.at(1)});
+  const Value x = c.at(0).as(dtype);
+  const Value tests = c.at(1).as(dtype);
+  const Value matches = c.binary(Fn::kEqual, c.unsqueeze(x, x->rank()), merge_axes(c, tests, 0, tests->rank()));
+  const Value count = c.reduce(ReduceOp::kSum, c.cast(matches, DType::kI64), {x->rank()}, false);
+  return c.binary(c["invert"].flag() ? Fn::kEqual : Fn::kNotEqual, count, 0.0);
+}
+
+constexpr Row kRows[] = {
+    {"sort", sort},
+    {"argsort", [](Call& c) { return sort(c)[1]; }},
+    {"msort", [](Call& c) { return first_in_order(c, c.self().tensor_of_any_rank(), 0, c.self().tensor_of_any_rank()->shape[0], false)[0]; }},
+    {"topk", topk},
+    {"kthvalue", kthvalue},
+    {"median", median},
+    {"searchsorted", [](Call& c) { return search(c, c["sorted_sequence"], c["self"]); }},
+    {"bucketize", [](Call& c) { return search(c, c["boundaries"], c["self"]); }},
+    {"isin", isin},
+};
+
+}  // namespace
+
+Family ordering_family() { return {"Sorting and searching", kRows}; }
+
+}  // namespace xg::importers::pt2

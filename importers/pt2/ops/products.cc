@@ -1,0 +1,261 @@
+#include <algorithm>
+
+#include "base/limits.h"
+#include "importers/pt2/ops/compose.h"
+#include "importers/pt2/ops/table.h"
+
+namespace xg::importers::pt2 {
+namespace {
+
+// Floats are multiplied as float32, and integers exactly, in the result's dtype.
+Value factor(Call& c, const Arg& operand) {
+  return is_float(operand.logical_dtype()) ? operand.float32() : operand.as(c.result_dtype());
+}
+
+Value matrix_product(Call& c, Value a, Value b) {
+  if (a->dtype != DType::kF32) {
+    const Value terms = c.mul(c.unsqueeze(a, a->rank()), c.unsqueeze(b, b->rank() - 2));
+    return c.reduce(ReduceOp::kSum, terms, {terms->rank() - 2}, false);
+  }
+  return b->rank() == 2 ? c.linear(a, c.transpose(b, 0, 1)) : c.matmul(a, b);
+}
+
+Value matmul(Call& c, Value a, Value b) {
+  XG_REQUIRE(a->rank() > 0 && b->rank() > 0, "a factor has rank 0");
+  Value product = matrix_product(c, a->rank() == 1 ? c.unsqueeze(a, 0) : a, b->rank() == 1 ? c.unsqueeze(b, 1) : b);
+  if (a->rank() == 1) product = c.squeeze(product, {product->rank() - 2});
+  return b->rank() == 1 ? c.squeeze(product, {product->rank() - 1}) : product;
+}
+
+Value affine(Call& c, Value x, Value weight, Value bias) {
+  if (weight->rank() != 2) return plus_optional(c, matmul(c, x, weight), bias);
+  if (x->dtype != DType::kF32) return plus_optional(c, matmul(c, x, c.transpose(weight, 0, 1)), bias);
+  if (bias != nullptr && bias->shape != Shape{weight->shape[0]}) return c.add(c.linear(x, weight), bias);
+  return c.linear(x, weight, bias);
+}
+
+Value linear(Call& c) {
+  return affine(c, factor(c, c["input"]), factor(c, c["weight"]), c["bias"].given() ? factor(c, c["bias"]) : nullptr);
+}
+
+// beta * self + alpha * product. With a beta of 0, not even a NaN in self counts.
+Value accumulated(Call& c, Value product) {
+  const Value addend = scaled_by(c, factor(c, c.self()), c["beta"]);
+  product = scaled_by(c, product, c["alpha"]);
+  return c["beta"].real(1) == 0 ? product : c.add(product, addend);
+}
+
+Value product_of(Call& c, size_t first) { return matmul(c, factor(c, c.at(first)), factor(c, c.at(first + 1))); }
+Value outer_of(Call& c, size_t first, DType dtype) { return c.mul(c.unsqueeze(c.at(first).as(dtype), 1), c.at(first + 1).as(dtype)); }
+
+Value addmm(Call& c) {
+  if (c["beta"].real(1) != 1 || c["alpha"].real(1) != 1) return accumulated(c, product_of(c, 1));
+  return affine(c, factor(c, c["mat1"]), c.transpose(factor(c, c["mat2"]), 0, 1), factor(c, c.self()));
+}
+
+// A tensor whose axes carry labels, as in einsum.
+struct Labelled {
+  Value value;
+  std::vector<int> labels;
+
+  int axis_of(int label) const {
+    const auto found = std::ranges::find(labels, label);
+    return found == labels.end() ? -1 : static_cast<int>(found - labels.begin());
+  }
+  bool has(int label) const { return axis_of(label) >= 0; }
+  Axes axes_of(const std::vector<int>& wanted) const {
+    Axes axes;
+    for (const int label : wanted) axes.push_back(axis_of(label));
+    return axes;
+  }
+  Shape sizes_of(const std::vector<int>& wanted) const { return graph::permuted(value->shape, axes_of(wanted)); }
+};
+
+std::vector<int> chained(std::vector<int> first, const std::vector<int>& second, const std::vector<int>& third = {}) {
+  first.insert(first.end(), second.begin(), second.end());
+  first.insert(first.end(), third.begin(), third.end());
+  return first;
+}
+
+// Takes the diagonal of axes with one label, and drops those of size 1, which may only be there to broadcast.
+Labelled simplified(Call& c, Labelled x) {
+  for (int axis = x.value->rank() - 1; axis >= 0; --axis) {
+    const int twin = x.axis_of(x.labels[axis]);
+    if (twin != axis) {
+      x.value = c.gather(x.value, axis, c.iota(x.value->shape[twin], twin, x.value->rank()));
+    } else if (x.value->shape[axis] != Size(1)) {
+      continue;
+    }
+    x.value = c.squeeze(x.value, {axis});
+    x.labels.erase(x.labels.begin() + axis);
+  }
+  return x;
+}
+
+Labelled summed_except(Call& c, const Labelled& x, const std::vector<int>& needed) {
+  std::vector<int> kept;
+  std::vector<int> dropped;
+  for (const int label : x.labels) (std::ranges::count(needed, label) > 0 ? kept : dropped).push_back(label);
+  return {c.reduce(ReduceOp::kSum, x.value, x.axes_of(dropped), false), kept};
+}
+
+// One batched matrix product. `needed` are the labels that later operands or the result have.
+Labelled contract_pair(Call& c, Labelled a, Labelled b, const std::vector<int>& needed) {
+  a = summed_except(c, a, chained(needed, b.labels));
+  b = summed_except(c, b, chained(needed, a.labels));
+  std::vector<int> batch, rows, inner, columns;
+  for (const int label : a.labels) {
+    (!b.has(label) ? rows : std::ranges::count(needed, label) > 0 ? batch : inner).push_back(label);
+  }
+  std::ranges::copy_if(b.labels, std::back_inserter(columns), [&](int label) { return !a.has(label); });
+  const Shape batch_sizes = a.sizes_of(batch);
+  const auto as_matrices = [&](const Labelled& x, const std::vector<int>& first, const std::vector<int>& second) {
+    const Shape matrix = {element_count(x.sizes_of(first)), element_count(x.sizes_of(second))};
+    return c.reshape(c.permute(x.value, x.axes_of(chained(batch, first, second))), joined(batch_sizes, matrix));
+  };
+  const Value left = as_matrices(a, rows, inner);
+  const Value right = as_matrices(b, inner, columns);
+  const Value product = inner.empty() ? c.mul(left, right) : matrix_product(c, left, right);
+  return {c.reshape(product, joined(joined(batch_sizes, a.sizes_of(rows)), b.sizes_of(columns))), chained(batch, rows, columns)};
+}
+
+Value contract(Call& c, std::vector<Labelled> operands, const std::vector<int>& output) {
+  XG_REQUIRE(!operands.empty(), "it has no operands");
+  for (Labelled& operand : operands) {
+    XG_REQUIRE(std::ssize(operand.labels) == operand.value->rank(), "its subscripts do not fit an operand");
+    operand = simplified(c, operand);
+  }
+  Labelled result = operands.front();
+  for (size_t i = 1; i < operands.size(); ++i) {
+    std::vector<int> needed = output;
+    for (size_t later = i + 1; later < operands.size(); ++later) needed = chained(needed, operands[later].labels);
+    result = contract_pair(c, result, operands[i], needed);
+  }
+  result = summed_except(c, result, output);
+  Axes order = result.axes_of(output);
+  std::erase(order, -1);
+  return c.reshape(c.permute(result.value, order), c.result_shape());
+}
+
+// Letters are their own labels. The axes under an ellipsis count backwards from -1, so that they line up at the right.
+std::vector<int> parse_subscripts(std::string_view text, int rank) {
+  std::vector<int> labels;
+  std::ranges::copy_if(text, std::back_inserter(labels), [](char letter) { return letter != ' ' && letter != '.'; });
+  const size_t ellipsis = text.find('.');
+  if (ellipsis == std::string_view::npos) return labels;
+  const auto position = static_cast<ptrdiff_t>(ellipsis) - std::ranges::count(text.substr(0, ellipsis), ' ');
+  const Axes hidden = axis_range(static_cast<int>(labels.size()) - rank, 0);
+  labels.insert(labels.begin() + position, hidden.begin(), hidden.end());
+  return labels;
+}
+
+Value einsum(Call& c) {
+  c.ignore({"path"});
+  const std::string_view equation = c["equation"].text();
+  const size_t arrow = equation.find("->");
+  std::string_view inputs = equation.substr(0, arrow);
+  std::vector<Labelled> operands;
+  std::vector<int> all_labels;
+  for (const Arg& tensor : c["tensors"].items()) {
+    const std::string_view subscripts = inputs.substr(0, inputs.find(','));
+    inputs.remove_prefix(std::min(subscripts.size() + 1, inputs.size()));
+    operands.push_back({factor(c, tensor), parse_subscripts(subscripts, tensor.alias().rank())});
+    all_labels = chained(all_labels, operands.back().labels);
+  }
+  if (arrow != std::string_view::npos) {
+    return contract(c, operands, parse_subscripts(equation.substr(arrow + 2), static_cast<int>(c.result_meta().sizes.size())));
+  }
+  // The result then has the ellipsis, and the letters that appear once, in alphabetical order.
+  std::vector<int> output;
+  for (int label = -static_cast<int>(kMaxRank); label <= 'z'; ++label) {
+    const auto count = std::ranges::count(all_labels, label);
+    if (count == 1 || (label < 0 && count > 0)) output.push_back(label);
+  }
+  return contract(c, operands, output);
+}
+
+Value contract_axes(Call& c, const Axes& own, const Axes& others) {
+  XG_REQUIRE(own.size() == others.size(), "its axes do not pair up");
+  const Value a = factor(c, c.at(0));
+  const Value b = factor(c, c.at(1));
+  const Labelled left{a, axis_range(0, a->rank())};
+  Labelled right{b, axis_range(a->rank(), a->rank() + b->rank())};
+  for (size_t i = 0; i < own.size(); ++i) right.labels.at(others[i]) = own[i];
+  std::vector<int> output = chained(left.labels, right.labels);
+  std::erase_if(output, [&](int label) { return std::ranges::count(own, label) > 0; });
+  return contract(c, {left, right}, output);
+}
+
+Value tensordot(Call& c) {
+  return contract_axes(c, c["dims_self"].axes(c.at(0).alias().rank()), c["dims_other"].axes(c.at(1).alias().rank()));
+}
+
+Value inner(Call& c) {
+  const int own = c.at(0).alias().rank();
+  const int other = c.at(1).alias().rank();
+  return own == 0 || other == 0 ? contract_axes(c, {}, {}) : contract_axes(c, {own - 1}, {other - 1});
+}
+
+Value bilinear(Call& c) {
+  const auto operand = [&](const char* name, const char* subscripts) {
+    return Labelled{c[name].float32(), parse_subscripts(subscripts, c[name].alias().rank())};
+  };
+  const Value product = contract(c, {operand("input1", "...i"), operand("weight", "oij"), operand("input2", "...j")},
+                                 parse_subscripts("...o", c["input1"].alias().rank()));
+  return plus_optional(c, product, c["bias"].optional_float32());
+}
+
+// What bilinear decomposes to. Each operand lacks the axes that its `expand` lists.
+Value trilinear(Call& c) {
+  c.ignore({"unroll_dim"});
+  const int rank = c.self().alias().rank() + static_cast<int>(c["expand1"].items().size());
+  const auto labels_without = [&](const Arg& absent) {
+    std::vector<int> labels = axis_range(0, rank);
+    for (const int label : absent.axes(rank)) std::erase(labels, label);
+    return labels;
+  };
+  std::vector<Labelled> operands;
+  for (size_t i = 0; i < 3; ++i) operands.push_back({c.at(i).float32(), labels_without(c.at(i + 3))});
+  return contract(c, operands, labels_without(c["sumdim"]));
+}
+
+Value cross(Call& c, int axis) {
+  const auto turned = [&](size_t operand, int by) {
+    return c.take(c.at(operand).tensor(), axis, c.binary(Fn::kRemainder, plus(c, c.iota(3), by), 3.0));
+  };
+  return c.sub(c.mul(turned(0, 1), turned(1, 2)), c.mul(turned(0, 2), turned(1, 1)));
+}
+
+Value cross_on_first_triple(Call& c) {
+  const Shape& shape = c.self().alias().shape();
+  return cross(c, c["dim"].axis(static_cast<int>(shape.size()), static_cast<int>(std::ranges::find(shape, Size(3)) - shape.begin())));
+}
+
+Value vecdot(Call& c) {
+  const Value terms = c.mul(c.at(0).tensor(), c.at(1).tensor());
+  return c.reduce(ReduceOp::kSum, terms, {c["dim"].axis(terms->rank(), -1)}, false);
+}
+
+constexpr Row kRows[] = {
+    {"linear", linear},
+    {"matmul linalg_matmul mm bmm mv dot vdot _int_mm", [](Call& c) { return product_of(c, 0); }},
+    {"addmm", addmm},
+    {"addmv baddbmm", [](Call& c) { return accumulated(c, product_of(c, 1)); }},
+    {"addbmm", [](Call& c) { return accumulated(c, c.reduce(ReduceOp::kSum, product_of(c, 1), {0}, false)); }},
+    {"outer ger", [](Call& c) { return outer_of(c, 0, c.result_dtype()); }},
+    {"addr", [](Call& c) { return accumulated(c, outer_of(c, 1, factor(c, c.self())->dtype)); }},
+    {"einsum", einsum},
+    {"tensordot", tensordot},
+    {"inner", inner},
+    {"bilinear", bilinear},
+    {"_trilinear", trilinear},
+    {"linalg_vecdot", vecdot},
+    {"linalg_cross", [](Call& c) { return cross(c, c["dim"].axis(c.self().alias().rank(), -1)); }},
+    {"cross", cross_on_first_triple},
+};
+
+}  // namespace
+
+Family product_family() { return {"Matrix products", kRows}; }
+
+}  // namespace xg::importers::pt2

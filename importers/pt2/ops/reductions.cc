@@ -1,0 +1,193 @@
+#include <cmath>
+
+#include "importers/pt2/ops/compose.h"
+#include "importers/pt2/ops/slicing.h"
+#include "importers/pt2/ops/table.h"
+
+namespace xg::importers::pt2 {
+namespace {
+
+// The axes that `dim` names. None, or an empty list, means all of them.
+Axes reduced_axes(Call& c) {
+  const int rank = c.self().alias().rank();
+  const Axes axes = c["dim"].axes(rank);
+  return axes.empty() ? axis_range(0, rank) : axes;
+}
+
+Value finished(Call& c, Value reduced) { return c["keepdim"].flag() ? reduced : c.squeeze(reduced, reduced_axes(c)); }
+
+Value reduced(Call& c, ReduceOp op, Value x, const Axes& axes) {
+  if (x->dtype != DType::kBool) return c.reduce(op, x, axes);
+  const bool is_or = op == ReduceOp::kSum || op == ReduceOp::kMaximum;
+  if (element_count(graph::permuted(x->shape, axes)) == Size(0)) {
+    return c.full(c.reduce(ReduceOp::kSum, c.cast(x, DType::kU8), axes)->shape, is_or ? 0 : 1, DType::kBool);
+  }
+  return c.reduce(is_or ? ReduceOp::kMaximum : ReduceOp::kMinimum, x, axes);
+}
+
+template <ReduceOp op>
+Value reduction(Call& c) {
+  return finished(c, reduced(c, op, c.self().as(c.result_dtype()), reduced_axes(c)));
+}
+
+// Unlike the others, any and all reduce nothing when given an empty list.
+template <ReduceOp op>
+Value truth(Call& c) {
+  const Value x = c.self().as(DType::kBool);
+  const bool is_idle = c["dim"].given() && c["dim"].items().empty();
+  c.ignore({"keepdim"});
+  return c.cast(is_idle ? x : finished(c, reduced(c, op, x, reduced_axes(c))), c.result_dtype());
+}
+
+template <ReduceOp op>
+Value position_of(Call& c) {
+  const Value x = c.self().tensor();
+  const Axes axes = reduced_axes(c);
+  return finished(c, axes.empty() ? c.integer(0) : c.reduce(op, x, axes));
+}
+
+template <ReduceOp extreme, ReduceOp position>
+Values extreme_and_position(Call& c) {
+  return {reduction<extreme>(c), position_of<position>(c)};
+}
+
+Value count_of(Call& c, Value condition) { return c.reduce(ReduceOp::kSum, c.cast(condition, DType::kI64), reduced_axes(c)); }
+
+Value sum_without_nan(Call& c) {
+  const Value x = c.self().tensor();
+  return reduced(c, ReduceOp::kSum, c.cast(c.where(is_nan(c, x), like(c, x, 0), x), c.result_dtype()), reduced_axes(c));
+}
+
+Value nanmean(Call& c) {
+  const Value x = c.self().tensor();
+  return finished(c, c.div(sum_without_nan(c), c.cast(count_of(c, c.binary(Fn::kEqual, x, x)), c.result_dtype())));
+}
+
+// The variance or the standard deviation, and the mean.
+template <bool takes_root>
+Values spread(Call& c) {
+  const Value x = c.self().floating();
+  const Axes axes = reduced_axes(c);
+  const double correction = c["correction"].real(c["unbiased"].flag(true) ? 1 : 0);
+  const Value mean = c.reduce(ReduceOp::kMean, x, axes);
+  const Value squares = c.unary(Fn::kSquare, c.sub(x, mean));
+  const Value count = c.size_value(element_count(graph::permuted(x->shape, axes)), x->dtype);
+  const Value variance = correction == 0 ? c.reduce(ReduceOp::kMean, squares, axes)
+                                         : c.div(c.reduce(ReduceOp::kSum, squares, axes), c.clamp(plus(c, count, -correction), 0, kInfinity));
+  return {finished(c, takes_root ? c.unary(Fn::kSqrt, variance) : variance), finished(c, mean)};
+}
+
+Value logsumexp(Call& c) {
+  const Value x = c.self().floating();
+  const Axes axes = reduced_axes(c);
+  Value peak = element_count(x->shape) == Size(0) ? like(c, x, 0) : c.reduce(ReduceOp::kMaximum, x, axes);
+  peak = c.where(c.binary(Fn::kEqual, c.unary(Fn::kAbs, peak), kInfinity), like(c, x, 0), peak);
+  return finished(c, c.add(c.unary(Fn::kLog, c.reduce(ReduceOp::kSum, c.unary(Fn::kExp, c.sub(x, peak)), axes)), peak));
+}
+
+Value norm(Call& c) {
+  const Arg order = c.either("ord", "p");
+  const bool is_frobenius = order.datum().kind == Datum::Kind::kText && order.text() == "fro";
+  return finished(c, vector_norm(c, c.self().as(c.result_dtype()), is_frobenius ? 2 : order.real(2), reduced_axes(c)));
+}
+
+Value linalg_norm(Call& c) {
+  if (c["ord"].is_literal() && reduced_axes(c).size() != 1) refuse("of the matrix norms, only \"fro\" is supported");
+  return norm(c);
+}
+
+Value cosine_similarity(Call& c) {
+  const Shape shape = broadcast_shape(c, {c["x1"].alias().shape(), c["x2"].alias().shape()});
+  const Axes axes = shape.empty() ? Axes() : Axes{c["dim"].axis(static_cast<int>(shape.size()), 1)};
+  const auto unit = [&](const Arg& operand) {
+    const Value x = c.broadcast(operand.as(c.result_dtype()), shape);
+    return c.div(x, c.clamp(vector_norm(c, x, 2, axes), c["eps"].real(1e-8), kInfinity));
+  };
+  return c.reduce(ReduceOp::kSum, c.mul(unit(c["x1"]), unit(c["x2"])), axes, false);
+}
+
+Value norm_of_last_axis(Call& c, Value x) {
+  const Value norms = vector_norm(c, x, c["p"].real(2), {x->rank() - 1});
+  return c["keepdim"].flag() ? norms : c.squeeze(norms, {x->rank() - 1});
+}
+
+Value pairwise_distance(Call& c) {
+  return norm_of_last_axis(c, plus(c, c.sub(c["x1"].floating(), c["x2"].floating()), c["eps"].real(1e-6)));
+}
+
+Value all_distances(Call& c, Value a, Value b) {
+  return norm_of_last_axis(c, c.sub(c.unsqueeze(a, a->rank() - 1), c.unsqueeze(b, b->rank() - 2)));
+}
+
+Value cdist(Call& c) {
+  c.ignore({"compute_mode"});
+  return all_distances(c, c["x1"].floating(), c["x2"].floating());
+}
+
+// The part of cdist(x, x) above the diagonal, row by row.
+Value pdist(Call& c) {
+  const Value x = c.self().floating();
+  const int64_t rows = x->shape.at(0).value();
+  if (rows > kMaxUnrolledSteps) refuse("it would be unrolled ", rows, " times");
+  const Value distances = all_distances(c, x, x);
+  Values parts;
+  for (int64_t row = 0; row + 1 < rows; ++row) parts.push_back(c.slice(c.select(distances, 0, row), 0, row + 1, rows - row - 1));
+  return parts.empty() ? c.full({0}, 0, x->dtype) : c.concat(parts, 0);
+}
+
+template <ReduceOp op>
+Value running(Call& c) {
+  const Value x = c.cast(c.self().tensor_of_any_rank(), c.result_dtype());
+  return c.make(graph::Scan{op, c["dim"].axis(x->rank())}, {x});
+}
+
+// The position is that of the latest element to equal the running extreme.
+template <ReduceOp op>
+Values running_extreme(Call& c) {
+  const Value x = c.self().tensor_of_any_rank();
+  const int axis = c["dim"].axis(x->rank());
+  const Value extreme = running<op>(c);
+  const Value leads = c.binary(Fn::kOr, c.binary(Fn::kEqual, x, extreme), is_nan(c, x));
+  const Value marked = c.where(leads, c.iota(x->shape[axis], axis, x->rank()), c.integer(0));
+  return {extreme, c.make(graph::Scan{ReduceOp::kMaximum, axis}, {marked})};
+}
+
+Value trace(Call& c) { return c.reduce(ReduceOp::kSum, c.cast(diagonal_view(c, c.self().alias()).read(), c.result_dtype()), {0}, false); }
+
+constexpr Row kRows[] = {
+    {"sum", reduction<ReduceOp::kSum>},
+    {"mean", reduction<ReduceOp::kMean>},
+    {"prod", reduction<ReduceOp::kProduct>},
+    {"amax max.default", reduction<ReduceOp::kMaximum>},
+    {"amin min.default", reduction<ReduceOp::kMinimum>},
+    {"aminmax", [](Call& c) { return Values{reduction<ReduceOp::kMinimum>(c), reduction<ReduceOp::kMaximum>(c)}; }},
+    {"argmax", position_of<ReduceOp::kArgMax>},
+    {"argmin", position_of<ReduceOp::kArgMin>},
+    {"max.dim", extreme_and_position<ReduceOp::kMaximum, ReduceOp::kArgMax>},
+    {"min.dim", extreme_and_position<ReduceOp::kMinimum, ReduceOp::kArgMin>},
+    {"any", truth<ReduceOp::kMaximum>},
+    {"all _is_all_true", truth<ReduceOp::kMinimum>},
+    {"count_nonzero", [](Call& c) { return finished(c, count_of(c, c.self().as(DType::kBool))); }},
+    {"nansum", [](Call& c) { return finished(c, sum_without_nan(c)); }},
+    {"nanmean", nanmean},
+    {"var var_mean prims::var", spread<false>},
+    {"std std_mean", spread<true>},
+    {"logsumexp special_logsumexp", logsumexp},
+    {"linalg_vector_norm norm frobenius_norm", norm},
+    {"linalg_norm", linalg_norm},
+    {"cosine_similarity", cosine_similarity},
+    {"pairwise_distance", pairwise_distance},
+    {"cdist _cdist_forward _euclidean_dist", cdist},
+    {"pdist _pdist_forward", pdist},
+    {"trace", trace},
+    {"cumsum", running<ReduceOp::kSum>},
+    {"cumprod", running<ReduceOp::kProduct>},
+    {"cummax", running_extreme<ReduceOp::kMaximum>},
+    {"cummin", running_extreme<ReduceOp::kMinimum>},
+};
+
+}  // namespace
+
+Family reduction_family() { return {"Reductions and running totals", kRows}; }
+
+}  // namespace xg::importers::pt2

@@ -1,0 +1,102 @@
+#include "importers/pt2/ops/compose.h"
+#include "importers/pt2/ops/table.h"
+
+namespace xg::importers::pt2 {
+namespace {
+
+// A number that follows from the input shapes never gets here, for the export gives its expression. These are the ones
+// that depend on data, and the floats.
+
+Datum number(Call& c, Value value) {
+  if (value->dtype == DType::kBool) return {.kind = Datum::Kind::kBool, .computed = value};
+  if (is_float(value->dtype)) return {.kind = Datum::Kind::kFloat, .computed = c.cast(value, DType::kF64)};
+  return {.kind = Datum::Kind::kInteger, .computed = c.cast(value, DType::kI64)};
+}
+
+Value operand(Call& c, size_t position) {
+  bool has_float = false;
+  for (size_t i = 0; i < c.argument_count(); ++i) has_float = has_float || is_float(c.at(i).logical_dtype());
+  return c.at(position).as(has_float ? DType::kF64 : DType::kI64);
+}
+
+template <Fn fn, bool swapped = false>
+Datum binary(Call& c) {
+  return number(c, c.binary(fn, operand(c, swapped ? 1 : 0), operand(c, swapped ? 0 : 1)));
+}
+
+template <Fn fn>
+Datum bitwise(Call& c) {
+  const DType dtype = promoted_dtype({c.at(0), c.at(1)});
+  return number(c, c.binary(fn, c.at(0).as(dtype), c.at(1).as(dtype)));
+}
+
+template <Fn fn>
+Datum rounded(Call& c) {
+  return number(c, c.cast(c.unary(fn, c.self().as(DType::kF64)), DType::kI64));
+}
+
+Datum size(Call& c) {
+  const Shape& shape = c.self().alias().shape();
+  return {.kind = Datum::Kind::kInteger, .size = shape.at(c["dim"].axis(static_cast<int>(shape.size())))};
+}
+
+void assert_true(Call& c) {
+  const std::string message(c["assert_msg"].text("an assertion in the model failed"));
+  const Arg condition = c.self();
+  if (condition.is_literal() && condition.flag()) return;
+  c.require_true(condition.as(DType::kBool), message);
+}
+
+void constrain_range(Call& c) {
+  const Value value = c["size"].as(DType::kI64);
+  const auto require_order = [&](Value low, Value high) {
+    c.require_true(c.binary(Fn::kLessEqual, low, high), "a number is outside the range that the model allows");
+  };
+  if (c["min"].given()) require_order(c["min"].as(DType::kI64), value);
+  if (c["max"].given()) require_order(value, c["max"].as(DType::kI64));
+}
+
+constexpr Row kRows[] = {
+    {"item _local_scalar_dense", [](Call& c) { return number(c, c.reshape(c.self().tensor(), {})); }},
+    {"is_nonzero", [](Call& c) { return number(c, c.reshape(c.self().as(DType::kBool), {})); }},
+    {"sym_size.int", size},
+    {"sym_numel", [](Call& c) { return Datum{.kind = Datum::Kind::kInteger, .size = element_count(c.self().alias().shape())}; }},
+    {"_operator::add", binary<Fn::kAdd>},
+    {"_operator::sub", binary<Fn::kSubtract>},
+    {"_operator::mul", binary<Fn::kMultiply>},
+    {"_operator::truediv", [](Call& c) { return number(c, c.div(c.at(0).as(DType::kF64), c.at(1).as(DType::kF64))); }},
+    {"_operator::floordiv", binary<Fn::kFloorDivide>},
+    {"_operator::mod", binary<Fn::kRemainder>},
+    {"_operator::pow", binary<Fn::kPow>},
+    {"_operator::lshift", binary<Fn::kShiftLeft>},
+    {"_operator::rshift", binary<Fn::kShiftRight>},
+    {"_operator::eq", binary<Fn::kEqual>},
+    {"_operator::ne", binary<Fn::kNotEqual>},
+    {"_operator::lt", binary<Fn::kLess>},
+    {"_operator::le", binary<Fn::kLessEqual>},
+    {"_operator::gt", binary<Fn::kLess, true>},
+    {"_operator::ge", binary<Fn::kLessEqual, true>},
+    {"_operator::and_", bitwise<Fn::kAnd>},
+    {"_operator::or_", bitwise<Fn::kOr>},
+    {"_operator::neg", [](Call& c) { return number(c, c.unary(Fn::kNegate, operand(c, 0))); }},
+    {"_operator::pos", [](Call& c) { return c.self().datum(); }},
+    {"torch::sym_max", binary<Fn::kMaximum>},
+    {"torch::sym_min", binary<Fn::kMinimum>},
+    {"torch::sym_not", [](Call& c) { return number(c, c.unary(Fn::kNot, c.self().as(DType::kBool))); }},
+    {"torch::sym_ite", [](Call& c) { return number(c, c.where(c.self().as(DType::kBool), operand(c, 1), operand(c, 2))); }},
+    {"torch::sym_float", [](Call& c) { return number(c, c.self().as(DType::kF64)); }},
+    {"torch::sym_sqrt torch::_sym_sqrt", [](Call& c) { return number(c, c.unary(Fn::kSqrt, c.self().as(DType::kF64))); }},
+    {"torch::sym_int math::trunc", rounded<Fn::kTrunc>},
+    {"math::floor", rounded<Fn::kFloor>},
+    {"math::ceil", rounded<Fn::kCeil>},
+    {"_assert_scalar _assert_async", assert_true},
+    {"sym_constrain_range sym_constrain_range_for_size", constrain_range},
+    // Every result is compared with the export's metadata anyway.
+    {"_assert_tensor_metadata", [](Call& c) { c.ignore({"a", "size", "stride", "dtype"}); }},
+};
+
+}  // namespace
+
+Family scalar_family() { return {"Python numbers and assertions", kRows}; }
+
+}  // namespace xg::importers::pt2

@@ -1,0 +1,169 @@
+#include "importers/pt2/ops/table.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace xg::importers::pt2 {
+namespace {
+
+std::vector<Family> families() {
+  return {elementwise_family(), activation_family(), creation_family(),     view_family(),    movement_family(),
+          indexing_family(),    scatter_family(),    reduction_family(),    ordering_family(), product_family(),
+          convolution_family(), pool_family(),       resize_family(),       grid_family(),    norm_family(),
+          attention_family(),   recurrent_family(),  quantization_family(), scalar_family(),  refused_family()};
+}
+
+std::vector<std::string> names_of(const Row& row) {
+  std::vector<std::string> names;
+  for (size_t start = 0; start < row.names.size(); start += names.back().size() + 1) {
+    names.emplace_back(row.names.substr(start, row.names.find(' ', start) - start));
+  }
+  return names;
+}
+
+// "aten.add.Tensor" is {"aten", "add", "Tensor"}, and "_operator.add" has no overload.
+struct Target {
+  explicit Target(std::string_view text) {
+    for (std::string_view* part : {&space, &name, &overload}) {
+      *part = text.substr(0, text.find('.'));
+      text.remove_prefix(std::min(part->size() + 1, text.size()));
+    }
+  }
+
+  std::string_view space;
+  std::string_view name;
+  std::string_view overload;
+};
+
+const Row* find_row(const Target& target, std::string_view name) {
+  static const auto kRows = [] {
+    std::unordered_map<std::string, const Row*> rows;
+    for (const Family& family : families()) {
+      for (const Row& row : family.rows) {
+        for (const std::string& key : names_of(row)) {
+          if (!rows.emplace(key, &row).second) fail(Code::kInternal, "the operator ", key, " has two rows");
+        }
+      }
+    }
+    return rows;
+  }();
+  const std::string key = target.space == "aten" ? std::string(name) : cat(target.space, "::", name);
+  auto found = kRows.find(cat(key, '.', target.overload));
+  if (found == kRows.end()) found = kRows.find(key);
+  return found == kRows.end() ? nullptr : found->second;
+}
+
+// The operator that "add_" or "__iand__" applies in place, or nothing.
+std::string functional_name(std::string_view name) {
+  if (name.starts_with("__")) return name.starts_with("__i") ? cat("__", name.substr(3)) : "";
+  return name.ends_with('_') ? std::string(name.substr(0, name.size() - 1)) : "";
+}
+
+enum class Form : uint8_t { kPlain, kInPlace, kCopy };
+
+// Runs each kind of converter, and checks what it returns.
+struct Runner {
+  using Data = std::vector<Datum>;
+
+  Data operator()(Value (*converter)(Call&)) const {
+    const Value value = converter(call);
+    if (form != Form::kInPlace) return tensors({value});
+    call.self().alias().write(value);
+    return {call.checked_result(0, call.self().alias())};
+  }
+  Data operator()(Values (*converter)(Call&)) const {
+    if (form == Form::kInPlace) refuse("the in-place form of this operator is not supported");
+    return tensors(converter(call));
+  }
+  // An in-place view changes only how the tensor is seen, and later nodes name its result.
+  Data operator()(Alias (*converter)(Call&)) const { return views({converter(call)}); }
+  Data operator()(Aliases (*converter)(Call&)) const { return views(converter(call)); }
+  Data operator()(Datum (*converter)(Call&)) const { return {converter(call)}; }
+  Data operator()(void (*converter)(Call&)) const {
+    converter(call);
+    return {};
+  }
+  Data operator()(const char* refusal) const { refuse(refusal); }
+
+  Data tensors(const Values& values) const {
+    Data results(std::min(values.size(), call.result_count()));
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (values[i] != nullptr && (i == 0 || call.is_used(i))) results[i] = call.checked_result(i, values[i]);
+    }
+    return results;
+  }
+  Data views(const Aliases& aliases) const {
+    Data results;
+    for (const Alias& alias : aliases) {
+      const size_t i = results.size();
+      results.push_back(form == Form::kCopy ? call.checked_result(i, alias.read()) : call.checked_result(i, alias));
+    }
+    return results;
+  }
+
+  Call& call;
+  Form form;
+};
+
+}  // namespace
+
+std::vector<Datum> convert(Call& call, std::string_view text) {
+  constexpr std::string_view kCopySuffix = "_copy";
+  const Target target(text);
+  Form form = Form::kPlain;
+  const Row* row = find_row(target, target.name);
+  if (row == nullptr && target.name.ends_with(kCopySuffix)) {
+    form = Form::kCopy;
+    row = find_row(target, target.name.substr(0, target.name.size() - kCopySuffix.size()));
+  } else if (row == nullptr) {
+    form = Form::kInPlace;
+    row = find_row(target, functional_name(target.name));
+  }
+  if (row == nullptr) {
+    refuse(target.space == "aten" ? "this operator is not supported; run_decompositions() may replace it with ones that are"
+                                  : "this is a custom operator; write it with PyTorch's own operators");
+  }
+  std::vector<Datum> results = std::visit(Runner{call, form}, row->converter);
+  call.require_all_read();
+  return results;
+}
+
+bool may_have_effects(const ExportedNode& node) {
+  const Target target(node.origin.target);
+  const auto is_out = [](const NamedArgument& input) { return input.name == "out"; };
+  if (target.space == "_operator") return false;
+  return target.space != "aten" || !functional_name(target.name).empty() || std::ranges::any_of(node.inputs, is_out) ||
+         std::ranges::none_of(node.outputs, &Argument::is_named);
+}
+
+std::string operator_reference() {
+  std::string text = R"(# Operators
+
+The PyTorch operators that `xnngraph lower` reads from a `.pt2`, before or after `run_decompositions()`. This page is
+generated from the tables in `importers/pt2/ops/`; [adding-an-operator.md](adding-an-operator.md) says how to add one.
+
+- A name is in the `aten` namespace unless it shows another, and stands for all its overloads unless it shows one.
+- In-place forms (`add_`) and copying views (`permute_copy`) are supported with the operator that they derive from.
+- An argument that cannot be honoured, such as `out=`, is refused by name. So is training mode.
+- `torch.no_grad` and `torch.autocast` regions are inlined, `torch.cond` computes both branches and selects, and `map`
+  is unrolled. Recurrent layers are unrolled too, so their sequence length must be static.
+- float16 and bfloat16 are computed in float32. Complex, float8 and sparse tensors are refused.
+)";
+  for (const Family& family : families()) {
+    text += cat("\n## ", family.title, "\n\n");
+    std::vector<std::string> supported;
+    for (const Row& row : family.rows) {
+      std::vector<std::string> names = names_of(row);
+      if (const auto* refusal = std::get_if<const char*>(&row.converter)) {
+        text += cat("- `", join(names, "`, `"), "`: ", *refusal, ".\n");
+      } else {
+        supported.insert(supported.end(), names.begin(), names.end());
+      }
+    }
+    std::ranges::sort(supported);
+    if (!supported.empty()) text += cat('`', join(supported, "`, `"), "`\n");
+  }
+  return text;
+}
+
+}  // namespace xg::importers::pt2

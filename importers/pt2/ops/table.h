@@ -1,0 +1,72 @@
+#pragma once
+
+// The tables that map PyTorch's operators to converters. See docs/adding-an-operator.md.
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "importers/pt2/call.h"
+
+namespace xg::importers::pt2 {
+
+using Aliases = std::vector<Alias>;
+
+// `names` are separated by spaces, and are in the namespace aten unless they hold "::". A name with no overload serves
+// every overload that has no row of its own. In-place forms (add_) and copying views (permute_copy) need no row.
+struct Row {
+  // A converter returns new tensors, where an unused one may be null; or views; or a finished Datum; or nothing.
+  constexpr Row(std::string_view names, Value (*converter)(Call&)) : names(names), converter(converter) {}
+  constexpr Row(std::string_view names, Values (*converter)(Call&)) : names(names), converter(converter) {}
+  constexpr Row(std::string_view names, Alias (*converter)(Call&)) : names(names), converter(converter) {}
+  constexpr Row(std::string_view names, Aliases (*converter)(Call&)) : names(names), converter(converter) {}
+  constexpr Row(std::string_view names, Datum (*converter)(Call&)) : names(names), converter(converter) {}
+  constexpr Row(std::string_view names, void (*converter)(Call&)) : names(names), converter(converter) {}
+  // Operators that cannot be supported, and what to tell the user.
+  constexpr Row(std::string_view names, const char* refusal) : names(names), converter(refusal) {}
+
+  std::string_view names;
+  std::variant<Value (*)(Call&), Values (*)(Call&), Alias (*)(Call&), Aliases (*)(Call&), Datum (*)(Call&),
+               void (*)(Call&), const char*>
+      converter;
+};
+
+struct Family {
+  std::string_view title;
+  std::span<const Row> rows;
+};
+
+// One for each file of this folder.
+Family activation_family();
+Family attention_family();
+Family convolution_family();
+Family creation_family();
+Family elementwise_family();
+Family grid_family();
+Family indexing_family();
+Family movement_family();
+Family norm_family();
+Family ordering_family();
+Family pool_family();
+Family product_family();
+Family quantization_family();
+Family recurrent_family();
+Family reduction_family();
+Family refused_family();
+Family resize_family();
+Family scalar_family();
+Family scatter_family();
+Family view_family();
+
+// Runs the converter for a target such as "aten.add_.Tensor", and returns its checked results.
+std::vector<Datum> convert(Call& call, std::string_view target);
+
+// Whether a node may matter even though nothing reads its results.
+bool may_have_effects(const ExportedNode& node);
+
+// The text of docs/operators.md.
+std::string operator_reference();
+
+}  // namespace xg::importers::pt2

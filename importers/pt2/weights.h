@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "importers/pt2/archive.h"
+#include "importers/pt2/call.h"
+
+namespace xg::importers::pt2 {
+
+// Makes the parameters, buffers and constants of one translation. State is any of them whose memory is written.
+class Weights {
+ public:
+  // `state` is what written() gave for an earlier translation of the same program.
+  Weights(Archive& archive, Context& context, std::set<std::string> state)
+      : archive_(archive), context_(context), state_(std::move(state)) {}
+
+  Datum load(const std::string& name, const TensorMeta& meta);
+
+  std::set<std::string> written() const;
+  void add_state_updates() const;
+
+ private:
+  struct Loaded {
+    std::string name;
+    graph::Tensor tensor;
+    Value leaf;  // The Constant or State node.
+    Alias alias;
+  };
+
+  Value make_state(const std::string& name, const graph::Tensor& initial) const;
+
+  Archive& archive_;
+  Context& context_;
+  std::set<std::string> state_;
+  std::map<std::string, std::vector<Loaded>> by_entry_;
+};
+
+}  // namespace xg::importers::pt2
