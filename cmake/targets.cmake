@@ -44,13 +44,36 @@ function(xg_set_options target flavour)
   target_link_options(${target} PRIVATE $<IF:$<PLATFORM_ID:Darwin,iOS>,LINKER:-dead_strip,LINKER:--gc-sections>)
 endfunction()
 
-function(xg_configure_target target flavour)
-  xg_set_options(${target} ${flavour})
+function(xg_set_includes target)
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/runtime/include"
     "${PROJECT_SOURCE_DIR}/tools/include")
   target_include_directories(${target} SYSTEM PRIVATE "${xg_generated_dir}")
   target_compile_definitions(${target} PRIVATE XG_VERSION="${PROJECT_VERSION}")
+endfunction()
+
+function(xg_configure_target target flavour)
+  xg_set_options(${target} ${flavour})
+  xg_set_includes(${target})
   target_precompile_headers(${target} REUSE_FROM xg_${flavour}_pch)
+endfunction()
+
+# xg_export_only(<shared library> <pattern>...) hides every other symbol, those of static dependencies included.
+function(xg_export_only target)
+  set(script "${CMAKE_CURRENT_BINARY_DIR}/${target}.exports")
+  if(APPLE)
+    list(TRANSFORM ARGN PREPEND "_")
+    list(JOIN ARGN "\n" patterns)
+    file(CONFIGURE OUTPUT "${script}" CONTENT "${patterns}\n")
+    target_link_options(${target} PRIVATE "LINKER:-exported_symbols_list,${script}")
+  else()
+    file(CONFIGURE OUTPUT "${script}" CONTENT "{ global: ${ARGN}; local: *; };\n")
+    target_link_options(${target} PRIVATE "LINKER:--version-script=${script}")
+  endif()
+  if(ANDROID)
+    # Android 15 and later may have 16 KB pages.
+    target_link_options(${target} PRIVATE "LINKER:-z,max-page-size=16384")
+  endif()
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS "${script}")
 endfunction()
 
 # Every .cc file below a folder, so that adding a file needs no edit here.

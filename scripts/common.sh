@@ -38,6 +38,12 @@ build_preset() {
   cmake --build "build/$preset" --target "${@:-all}"
 }
 
+# install_package PREFIX
+install_package() {
+  build_preset release xnngraph_command xnngraph_runtime_shared xnngraph_merged_archive xnngraph_lowering
+  cmake --install build/release --prefix "$1" --strip > /dev/null
+}
+
 # use_python_tools NAME installs scripts/NAME-requirements.txt in a cached virtual environment, and puts it on the PATH.
 use_python_tools() {
   local requirements="scripts/$1-requirements.txt" environment="$cache_dir/$1-env"
@@ -57,3 +63,10 @@ project_files() {
     if [[ -f "$file" ]]; then echo "$file"; fi
   done
 }
+
+# write_raw_calls FOLDER MODEL CALL... [--quantize SCHEME] records calls for the C and Java tests to replay.
+write_raw_calls() {
+  python test/raw_calls.py build/release/bin/xnngraph "$@"
+}
+
+decoder_calls=(test/tools/fixtures/{decoder.pt2,prompt.npz,step.npz})

@@ -13,5 +13,5 @@ files() {
 }
 
 scope="${1:-}"
-files '*.c' '*.cc' '*.h' | xargs -r clang-format -i
+files '*.c' '*.cc' '*.h' '*.hpp' | xargs -r clang-format -i
 files '*.py' '*.pyi' | xargs -r ruff format --quiet

@@ -28,10 +28,20 @@ foreach(folder IN LISTS folders)
   if(NOT ${folder}_links)
     set(${folder}_links xg_test_support)
   endif()
-  if(TARGET ${${folder}_links})
+  # A folder with a CMakeLists.txt is a project of its own.
+  if(TARGET ${${folder}_links} AND NOT EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
     xg_glob_sources(sources test/${folder})
     add_executable(${folder}_test ${sources})
     xg_configure_test(${folder}_test ${${folder}_links})
     add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
   endif()
 endforeach()
+
+if(TARGET tools_test)
+  add_dependencies(tools_test xnngraph_command)
+  target_compile_definitions(tools_test PRIVATE XG_COMMAND="$<TARGET_FILE:xnngraph_command>")
+endif()
+
+# For running files that were lowered on another machine.
+add_executable(replay package/replay.c)
+target_link_libraries(replay PRIVATE xnngraph::runtime_static)

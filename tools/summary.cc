@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
+#include "runtime/size_table.h"
 #include "schema/program_generated.h"
 #include "schema/xnn_graph_generated.h"
 #include "schema/xnn_validator.h"
@@ -181,10 +182,11 @@ ModelSummary summarize(const runtime::Model::Handle& model) {
     summary.symbols.push_back({symbol->name()->str(), symbol->min(), symbol->max(), symbol->example()});
   }
   for (const fb::Guard* guard : *method.guards()) summary.guards.push_back(guard->text()->str());
+  const runtime::Sizes sizes = or_throw(runtime::example_sizes(method));
   for (const fb::Buffer* buffer : *method.buffers()) {
     if (buffer->kind() != fb::BufferKind::State) continue;
     const auto dtype = static_cast<DType>(buffer->dtype());
-    const auto elements = static_cast<uint64_t>(method.sizes()->Get(buffer->elements())->a());
+    const auto elements = static_cast<uint64_t>(sizes[buffer->elements()]);
     summary.state.push_back({GetString(buffer->name()), dtype, elements * size_of(dtype)});
   }
   return summary;

@@ -7,6 +7,7 @@
 #include "tools/cli/command.h"
 #include "tools/json_reports.h"
 #include "tools/npz.h"
+#include "tools/overwrite.h"
 
 namespace xg::cli {
 namespace {
@@ -25,7 +26,7 @@ struct Bench {
     resolved.profile = options.profile || !trace.empty();
     std::optional<AtomicFile> trace_file;
     if (!trace.empty()) {
-      refuse_overwriting(trace, {model_path, call});
+      tools::refuse_overwriting(trace, {model_path, call});
       trace_file.emplace(or_throw(AtomicFile::create(trace)));
     }
 

@@ -1,6 +1,5 @@
 #include "tools/cli/command.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -72,17 +71,6 @@ void print(std::string_view text) {
 void note(const std::string& text) {
   static std::set<std::string> said;
   if (said.insert(text).second) std::fprintf(stderr, "note: %s\n", tools::one_line(text).c_str());
-}
-
-void refuse_overwriting(const std::string& output, const std::vector<std::string>& inputs) {
-  struct stat written{};
-  if (stat(output.c_str(), &written) != 0) return;
-  for (const std::string& input : inputs) {
-    struct stat read{};
-    if (stat(input.c_str(), &read) == 0 && read.st_dev == written.st_dev && read.st_ino == written.st_ino) {
-      fail(Code::kInvalidArgument, "writing ", output, " would overwrite the input ", input);
-    }
-  }
 }
 
 }  // namespace xg::cli

@@ -75,7 +75,4 @@ void print(std::string_view text);
 // To standard error, once for each distinct text.
 void note(const std::string& text);
 
-// Throws if writing `output` would replace one of `inputs`, under whatever name.
-void refuse_overwriting(const std::string& output, const std::vector<std::string>& inputs);
-
 }  // namespace xg::cli

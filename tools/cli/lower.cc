@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "tools/cli/command.h"
+#include "tools/overwrite.h"
 
 namespace xg::cli {
 namespace {
@@ -12,8 +13,8 @@ struct Lower {
   LoweringArguments lowering;
 
   void run() const {
-    refuse_overwriting(destination, {source});
-    refuse_overwriting(destination, lowering.calibration);
+    tools::refuse_overwriting(destination, {source});
+    tools::refuse_overwriting(destination, lowering.calibration);
     print(printable(or_throw(tools::lower(source, destination, lowering.resolve())).text));
   }
 };

@@ -10,7 +10,7 @@ namespace {
 
 constexpr int kRefused = 1;
 constexpr int kWrongUsage = 2;
-constexpr int64_t kMostThreads = 1024;
+constexpr int64_t kMostThreads = 256;
 
 int dispatch(int argc, char** argv) {
   CLI::App program("Lowers a PyTorch export to one file, and runs that file on the CPU with XNNPACK.", "xnngraph");

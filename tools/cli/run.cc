@@ -9,6 +9,7 @@
 #include "tools/context.h"
 #include "tools/model_file.h"
 #include "tools/npz.h"
+#include "tools/overwrite.h"
 #include "tools/table.h"
 
 namespace xg::cli {
@@ -59,15 +60,18 @@ struct Run {
       std::vector<Array> arrays = tools::read_arrays(calls[index]);
       return tools::within(calls[index], [&] { return tools::bind_call(model->inputs(), std::move(arrays), note); });
     };
-    // A bad file late in the list should stop the command before it has written anything.
-    for (size_t index = 1; index < calls.size(); ++index) bind(index);
 
+    // Nothing is written until every call has succeeded.
     const auto session = or_throw(runtime::Session::create(model, {.threads = static_cast<size_t>(threads)}));
+    std::vector<std::vector<Array>> results;
     for (size_t index = 0; index < destinations.size(); ++index) {
       const tools::Inputs inputs = bind(index);
       const std::string label = calls.empty() ? "the sample inputs" : calls[index];
-      write(destinations[index], tools::within(label, [&] { return tools::run_call(*session, inputs); }));
+      results.push_back(tools::within(label, [&] { return tools::run_call(*session, inputs); }));
     }
+    std::string text;
+    for (size_t index = 0; index < destinations.size(); ++index) text += write(destinations[index], results[index]);
+    print(text);
   }
 
   std::vector<std::string> plan_destinations() const {
@@ -79,13 +83,14 @@ struct Run {
       if (const auto [earlier, is_new] = call_by_stem.emplace(stem, call); !is_new) {
         fail(Code::kInvalidArgument, earlier->second, " and ", call, " would both be written to ", destination);
       }
-      refuse_overwriting(destination, calls);
-      refuse_overwriting(destination, {model_path});
+      tools::refuse_overwriting(destination, calls);
+      tools::refuse_overwriting(destination, {model_path});
     }
     return destinations;
   }
 
-  void write(const std::string& destination, const std::vector<Array>& outputs) const {
+  // Returns what to tell the user.
+  std::string write(const std::string& destination, const std::vector<Array>& outputs) const {
     std::error_code error;
     fs::create_directories(folder, error);
     if (error) fail(Code::kIo, "cannot create the folder ", folder, ": ", error.message());
@@ -97,7 +102,7 @@ struct Run {
       text += cat("  ", tools::one_line(output.name), ": ", name_of(output.dtype), std::span(output.shape), '\n');
       if (top > 0) text += top_scores(output, top);
     }
-    print(text);
+    return text;
   }
 };
 

@@ -1,0 +1,18 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(xnngraph_python NB_SUPPRESS_WARNINGS native.cc)
+xg_set_options(xnngraph_python full)
+xg_set_includes(xnngraph_python)
+target_link_libraries(xnngraph_python PRIVATE xg_tools)
+set_target_properties(xnngraph_python PROPERTIES OUTPUT_NAME _native)
+# PyTorch has an XNNPACK of its own, in the same process.
+xg_export_only(xnngraph_python "PyInit*" "PyModExport*")
+
+install(TARGETS xnngraph_python LIBRARY DESTINATION xnngraph COMPONENT python EXCLUDE_FROM_ALL)
+install(DIRECTORY xnngraph DESTINATION . COMPONENT python EXCLUDE_FROM_ALL PATTERN __pycache__ EXCLUDE)
+if(SKBUILD)
+  install(PROGRAMS $<TARGET_FILE:xnngraph_command> DESTINATION "${SKBUILD_SCRIPTS_DIR}" COMPONENT python EXCLUDE_FROM_ALL)
+endif()

@@ -1,0 +1,84 @@
+"""From what users pass to what the native module takes. PyTorch is used only if the caller has imported it."""
+
+import contextlib
+import functools
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import Error, ErrorCode
+
+if TYPE_CHECKING:
+    from torch.export import ExportedProgram
+
+Path: TypeAlias = str | os.PathLike[str]
+Source: TypeAlias = Union[Path, "ExportedProgram"]
+RawArray: TypeAlias = tuple[str, str, tuple[int, ...], NDArray[np.uint8]]
+RawCall: TypeAlias = bytes | Callable[[], list[RawArray]]
+
+MOST_THREADS = 256
+
+
+@contextlib.contextmanager
+def source_path(source: Source) -> Iterator[bytes]:
+    """The path of a model. An ExportedProgram is saved to a temporary file."""
+    export = sys.modules.get("torch.export")
+    if isinstance(source, str | os.PathLike):
+        yield os.fsencode(source)
+    elif export and isinstance(source, export.ExportedProgram):
+        with tempfile.TemporaryDirectory(prefix="xnngraph-") as folder:
+            path = os.path.join(folder, "model.pt2")
+            export.save(source, path)
+            yield os.fsencode(path)
+    else:
+        raise TypeError(f"expected a path or the result of torch.export.export, not {type(source).__name__}")
+
+
+def thread_count(threads: int | None) -> int:
+    if threads is not None and not 1 <= threads <= MOST_THREADS:
+        raise ValueError(f"threads must be from 1 to {MOST_THREADS}, or None; got {threads}")
+    return threads or 0
+
+
+def raw_array(name: str, value: Any) -> RawArray:
+    dtype = None
+    torch = sys.modules.get("torch")
+    if torch and isinstance(value, torch.Tensor):
+        if value.dtype == torch.bfloat16:  # NumPy has no such dtype, so only the bits go through it.
+            dtype, value = "bfloat16", value.detach().view(torch.int16)
+        value = value.numpy(force=True)
+
+    array = np.asarray(value)
+    if array.dtype.kind == "u" and array.itemsize > 1:
+        if array.size and int(array.max()) > np.iinfo(np.int64).max:
+            raise Error(f"input '{name}': the value {array.max()} does not fit int64", ErrorCode.INVALID_ARGUMENT)
+        array = array.astype(np.int64)
+    if array.dtype.kind not in "biuf":
+        raise Error(f"input '{name}' has the unsupported dtype {array.dtype}", ErrorCode.INVALID_ARGUMENT)
+    dense = np.ascontiguousarray(array, dtype=array.dtype.newbyteorder("="))
+    return name, dtype or dense.dtype.name, array.shape, dense.reshape(-1).view(np.uint8)
+
+
+def raw_arrays(positional: Sequence[Any], named: Mapping[str, Any]) -> list[RawArray]:
+    by_position = [(f"arr_{index}", value) for index, value in enumerate(positional)]
+    return [raw_array(name, value) for name, value in (*by_position, *named.items())]
+
+
+def raw_call(call: Any) -> RawCall:
+    """Arrays are converted only when they are read, so that many calls are not held twice."""
+    if isinstance(call, str | os.PathLike):
+        return os.fsencode(call)
+    if isinstance(call, Mapping):
+        return functools.partial(raw_arrays, (), call)
+    return functools.partial(raw_arrays, call if isinstance(call, tuple | list) else (call,), {})
+
+
+def raw_calls(calls: Iterable[Any]) -> list[RawCall]:
+    if isinstance(calls, str | os.PathLike | Mapping) or hasattr(calls, "shape"):
+        raise TypeError("expected a list of calls; put a single call in a list")
+    return [raw_call(call) for call in calls]

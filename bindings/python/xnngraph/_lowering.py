@@ -1,0 +1,102 @@
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+from . import _native
+from ._convert import Path, Source, raw_calls, source_path, thread_count
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Options(TypedDict, total=False):
+    fully_delegated: bool
+    quantized_inputs: bool
+    quantized_outputs: bool
+    last_logits_only: bool
+    quantize: Literal["int8", "dynamic-int8", "8da4w"] | None
+    calibrate: Iterable[Any]
+    group_size: int
+    skip: str | Iterable[str]
+    progress: Callable[[str, int, int], object] | None
+
+
+@dataclass(frozen=True)
+class LowerReport:
+    text: str
+    """What was delegated, fused, quantized or relaxed."""
+    file_bytes: int
+    delegate_steps: int
+    kernel_steps: int
+    sqnr_db: float | None
+    """Against the float model, if the model was quantized and inputs were at hand."""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class VerifyReport:
+    """True if the check passed."""
+
+    passed: bool
+    text: str
+    """The first step that departs, if any; for a quantized model, the layers that add the most error."""
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def _native_options(options: Options) -> dict[str, Any]:
+    if unknown := sorted(options.keys() - Options.__optional_keys__):
+        raise TypeError(f"unknown option {unknown[0]!r}; choose from {', '.join(Options.__annotations__)}")
+    flags = ("fully_delegated", "quantized_inputs", "quantized_outputs", "last_logits_only")
+    skip = options.get("skip", ())
+    return {
+        **{flag: bool(options.get(flag)) for flag in flags},
+        "quantize": str(options.get("quantize") or ""),
+        "group_size": int(options.get("group_size", 32)),
+        "skip": [skip] if isinstance(skip, str) else [str(pattern) for pattern in skip],
+        "progress": options.get("progress"),
+    }
+
+
+def lower(source: Source, destination: Path, **options: "Unpack[Options]") -> LowerReport:
+    """Lowers a model to a file, which appears whole or not at all.
+
+    Args:
+        source: A .pt2 or .pte file, or an ExportedProgram.
+        destination: A .xnng file, or a .pte file for ExecuTorch.
+
+    Keyword Args:
+        fully_delegated: Refuses, with every reason, unless all computing steps are XNNGraphs.
+        quantized_inputs: The model takes its int8 inputs directly.
+        quantized_outputs: The model returns its int8 outputs directly.
+        last_logits_only: Of an output [batch, tokens, vocabulary], computes only the last token's.
+        quantize: "int8", "dynamic-int8" or "8da4w" quantizes a float model.
+        calibrate: Typical calls, which "int8" needs. Each is an array, a tuple or dict of them, or a .npz or .npy file.
+        group_size: Weights per scale for "8da4w". 32 by default.
+        skip: Glob patterns for modules that stay in float.
+        progress: Called with (stage, done, total) during long work.
+    """
+    arguments = _native_options(options), raw_calls(options.get("calibrate", ()))
+    with source_path(source) as path:
+        return LowerReport(*_native.lower(path, os.fsencode(destination), *arguments))
+
+
+def verify(
+    source: Source, calls: Iterable[Any] = (), *, threads: int | None = None, **options: "Unpack[Options]"
+) -> VerifyReport:
+    """Lowers an export and runs it beside the reference interpreter, or checks a .xnng file for damage.
+
+    Args:
+        calls: Inputs, in the form of lower()'s `calibrate`. By default, the export's sample inputs.
+        options: As for lower().
+    """
+    arguments = raw_calls(calls), _native_options(options), raw_calls(options.get("calibrate", ()))
+    with source_path(source) as path:
+        return VerifyReport(*_native.verify(path, *arguments, thread_count(threads)))

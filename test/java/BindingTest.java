@@ -1,0 +1,141 @@
+import java.io.FileDescriptor;
+import java.io.RandomAccessFile;
+import java.lang.reflect.Field;
+import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.concurrent.CompletableFuture;
+import org.xnngraph.DType;
+import org.xnngraph.Model;
+import org.xnngraph.Port;
+import org.xnngraph.Session;
+import org.xnngraph.Tensor;
+import org.xnngraph.XnnGraphException;
+
+/** Takes a folder of raw calls of the test decoder, as test/raw_calls.py writes it. */
+public final class BindingTest {
+  private static final Tensor[] PROMPT = {Tensor.of(new long[] {3, 1, 4}, 1, 3), Tensor.of(new long[] {0, 1, 2}, 3)};
+  private static final Tensor[] STEP = {Tensor.of(new long[] {5}, 1, 1), Tensor.of(new long[] {3}, 1)};
+
+  private static Path folder;
+  private static Path file;
+
+  public static void main(String[] arguments) throws Exception {
+    folder = Path.of(arguments[0]);
+    file = folder.resolve("model.xnng");
+    describesItsPorts();
+    carriesStateUntilReset();
+    opensAnAssetAtAnOddOffset();
+    opensABuffer();
+    reportsErrorsInFull();
+    survivesUseAfterClose();
+    System.out.println("Java: 6 tests pass");
+  }
+
+  static void describesItsPorts() {
+    try (Model model = Model.open(file.toString())) {
+      Port ids = model.inputs().get(0);
+      check(ids.name().equals("input_ids") && ids.dtype() == DType.INT64 && !ids.isQuantized());
+      check(ids.minShape()[0] == 1 && Arrays.equals(ids.maxShape(), new long[] {1, 16}));
+      check(model.outputs().size() == 1 && model.outputs().get(0).dtype() == DType.FLOAT32);
+    }
+  }
+
+  static void carriesStateUntilReset() throws Exception {
+    Model.Options cached = new Model.Options().cacheFolder(folder.resolve("cache").toString());
+    try (Model model = Model.open(file.toString(), cached); Session session = model.newSession(2)) {
+      Tensor[] first = session.run(PROMPT);
+      expectCall(1, session.run(STEP));
+      expectCall(0, first);
+      session.reset();
+      expectCall(0, session.run(PROMPT));
+    }
+  }
+
+  static void opensAnAssetAtAnOddOffset() throws Exception {
+    byte[] bytes = Files.readAllBytes(file);
+    Model model;
+    try (RandomAccessFile apk = new RandomAccessFile(folder.resolve("app.apk").toFile(), "rw")) {
+      apk.write(new byte[4099]);
+      apk.write(bytes);
+      apk.write(new byte[7]);
+      // Android has ParcelFileDescriptor.getFd() for this.
+      Field descriptor = FileDescriptor.class.getDeclaredField("fd");
+      descriptor.setAccessible(true);
+      model = Model.open(descriptor.getInt(apk.getFD()), 4099, bytes.length);
+    }
+    expectPrompt(model);
+  }
+
+  static void opensABuffer() throws Exception {
+    byte[] bytes = Files.readAllBytes(file);
+    Model model = Model.open(ByteBuffer.allocateDirect(bytes.length + 3).position(3).put(bytes).position(3));
+    System.gc();
+    expectPrompt(model);
+    expectThrow(IllegalArgumentException.class, "direct", () -> Model.open(ByteBuffer.wrap(bytes)));
+  }
+
+  static void reportsErrorsInFull() throws Exception {
+    String missing = "/missing/\uD83E\uDD16.xnng";
+    check(expectThrow(XnnGraphException.class, missing, () -> Model.open(missing)).code() == XnnGraphException.Code.IO);
+    try (Model model = Model.open(file.toString()); Session session = model.newSession()) {
+      expectThrow(IllegalArgumentException.class, "takes 2 inputs", () -> session.run(PROMPT[0]));
+      expectThrow(XnnGraphException.class, "input_ids", () -> session.run(Tensor.of(new float[1], 1, 1), STEP[1]));
+      expectThrow(XnnGraphException.class, "cache_position", () -> session.run(PROMPT[0], STEP[1]));
+      expectCall(0, session.run(PROMPT));
+    }
+    expectThrow(IllegalArgumentException.class, "takes 12 bytes", () -> Tensor.of(new float[2], 3));
+    expectThrow(IllegalArgumentException.class, "no buffer", () -> Tensor.allocate(DType.INT8, 1L << 32, 1L << 32));
+  }
+
+  static void survivesUseAfterClose() throws Exception {
+    Model model = Model.open(file.toString());
+    Session session = model.newSession();
+    model.close();
+    model.close();
+    expectThrow(IllegalStateException.class, "closed", model::newSession);
+    Tensor[] outputs = session.run(PROMPT);
+
+    CompletableFuture<?> runner = CompletableFuture.runAsync(() -> expectThrow(IllegalStateException.class, "closed", () -> {
+      while (true) {
+        session.run(PROMPT);
+      }
+    }));
+    session.close();
+    session.close();
+    runner.join();
+    expectCall(0, outputs);
+  }
+
+  private static void expectPrompt(Model model) throws Exception {
+    try (model; Session session = model.newSession(1)) {
+      expectCall(0, session.run(PROMPT));
+    }
+  }
+
+  private static void expectCall(int call, Tensor[] outputs) throws Exception {
+    Tensor want = Tensor.allocate(DType.FLOAT32, 1, 12);
+    want.data().put(Files.readAllBytes(folder.resolve("want" + call + "_0")));
+    check(outputs.length == 1 && Arrays.equals(outputs[0].shape(), want.shape()));
+    check(Arrays.equals(outputs[0].toFloatArray(), want.toFloatArray()));
+  }
+
+  private static <T extends RuntimeException> T expectThrow(Class<T> type, String text, Runnable work) {
+    try {
+      work.run();
+    } catch (RuntimeException error) {
+      if (type.isInstance(error) && error.getMessage().contains(text)) {
+        return type.cast(error);
+      }
+      throw error;
+    }
+    throw new AssertionError("nothing was thrown; expected " + text);
+  }
+
+  private static void check(boolean condition) {
+    if (!condition) {
+      throw new AssertionError();
+    }
+  }
+}

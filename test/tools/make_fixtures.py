@@ -1,0 +1,64 @@
+"""Writes fixtures/. Needs torch."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+FOLDER = Path(__file__).parent / "fixtures"
+CONTEXT = 16
+
+
+class Decoder(torch.nn.Module):
+    """Keeps each token's embedding at its position, and projects the sum of all that it has kept."""
+
+    def __init__(self):
+        super().__init__()
+        self.embedding = torch.nn.Embedding(12, 8)
+        self.head = torch.nn.Linear(8, 12)
+        self.register_buffer("cache", torch.zeros(1, CONTEXT, 8))
+
+    def forward(self, input_ids, cache_position):
+        self.cache.index_copy_(1, cache_position, self.embedding(input_ids))
+        return self.head(self.cache.sum(dim=1))
+
+
+def write_arrays():
+    counting = np.arange(24).reshape(2, 3, 4)
+    np.savez_compressed(
+        FOLDER / "layouts.npz",
+        plain=counting.astype("<f4"),
+        fortran=np.asfortranarray(counting.astype("<f4")),
+        big_endian=counting.astype(">f4"),
+        both=np.asfortranarray(counting.astype(">f8")),
+        half=counting.astype("<f2"),
+        int16=counting.astype(">i2"),
+        uint16=counting.astype(">u2"),
+        uint32=counting.astype("<u4"),
+        uint64=counting.astype("<u8"),
+    )
+    for version in (1, 2, 3):
+        with open(FOLDER / f"version{version}.npy", "wb") as file:
+            np.lib.format.write_array(file, counting.astype("<f4"), version=(version, 0))
+
+
+@torch.no_grad()
+def write_decoder():
+    torch.manual_seed(0)
+    model = Decoder().eval()
+    prompt = (torch.tensor([[3, 1, 4]]), torch.arange(3))
+    length = torch.export.Dim("length", max=CONTEXT)
+    program = torch.export.export(model, prompt, dynamic_shapes=({1: length}, {0: length}))
+    for node in program.graph.nodes:
+        node.meta.pop("stack_trace", None)  # It holds this machine's paths.
+    torch.export.save(program, FOLDER / "decoder.pt2")
+
+    step = (torch.tensor([[5]]), torch.tensor([3]))
+    np.savez(FOLDER / "prompt.npz", *prompt)
+    np.savez(FOLDER / "step.npz", cache_position=step[1].int(), input_ids=step[0])
+    np.savez(FOLDER / "want.npz", prompt=model(*prompt), step=model(*step))
+
+
+if __name__ == "__main__":
+    write_arrays()
+    write_decoder()

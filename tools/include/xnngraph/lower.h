@@ -1,0 +1,65 @@
+// Lowering as a library call, in libxnngraph_lowering. It does what `xnngraph lower` does.
+//
+//   if (xnng_lower("model.pt2", "model.xnng", NULL, NULL)) puts(xnng_lower_last_error());
+//
+// Any number of threads may lower at once. The rules of xnngraph.h on compatibility hold here too.
+
+#ifndef XNNGRAPH_LOWER_H_
+#define XNNGRAPH_LOWER_H_
+
+// NOLINTBEGIN(modernize-*): this is C.
+
+#include <xnngraph/xnngraph.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct xnng_lower_options {
+  size_t struct_size;
+  bool fully_delegated;    // Refuses, with every reason, unless all computing steps are XNNGraphs.
+  bool quantized_inputs;   // The model takes its int8 inputs directly.
+  bool quantized_outputs;  // The model returns its int8 outputs directly.
+  bool last_logits_only;   // Of an output [batch, tokens, vocabulary], computes only the last token's.
+
+  const char* quantize;     // "int8", "dynamic-int8" or "8da4w" quantizes a float model. NULL for none.
+  int64_t group_size;       // Weights per scale, for "8da4w".
+  const char* const* skip;  // Glob patterns for the modules that stay in float.
+  size_t skip_count;
+  const char* const* calibration_files;  // Typical inputs, a .npz or .npy file for each call. "int8" needs them.
+  size_t calibration_count;
+
+  // Called during long work, on the caller's thread. May be NULL.
+  void (*progress)(void* context, const char* stage, size_t done, size_t total);
+  void* progress_context;
+} xnng_lower_options;
+
+#define XNNG_LOWER_OPTIONS_INIT \
+  {sizeof(xnng_lower_options), false, false, false, false, NULL, 32, NULL, 0, NULL, 0, NULL, NULL}
+
+typedef struct xnng_lower_report {
+  const char* text;  // What was delegated, fused, quantized or relaxed, in lines for a person.
+  uint64_t file_bytes;
+  size_t delegate_steps;
+  size_t kernel_steps;
+  double sqnr_db;  // Against the float model, if this call quantized it and had inputs. Otherwise NaN.
+} xnng_lower_report;
+
+// `source` is a .pt2 or .pte file. `destination` is a .xnng file, or a file for ExecuTorch if its name ends in .pte; it
+// appears whole or not at all. `options` and `report` may be NULL. After a failure, *report is NULL.
+XNNG_API xnng_status xnng_lower(const char* source, const char* destination, const xnng_lower_options* options,
+                                xnng_lower_report** report);
+
+// `report` may be NULL.
+XNNG_API void xnng_lower_report_free(xnng_lower_report* report);
+
+// The message of this thread's latest failure to lower, or "". It lasts until the thread's next one.
+XNNG_API const char* xnng_lower_last_error(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+// NOLINTEND(modernize-*)
+
+#endif  // XNNGRAPH_LOWER_H_

@@ -1,0 +1,76 @@
+// A header-only C++20 wrapper of lower.h, whose comments explain the fields.
+//
+//   auto report = xnngraph::lower("model.pt2", "model.xnng", {.quantize = "dynamic-int8"}).value();
+
+#pragma once
+
+#include <xnngraph/lower.h>
+
+#include <cmath>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+#include <xnngraph/xnngraph.hpp>
+
+namespace xnngraph {
+
+// Every field has an initializer, so that callers can name only some without a warning.
+struct LowerOptions {
+  bool fully_delegated = false;
+  bool quantized_inputs = false;
+  bool quantized_outputs = false;
+  bool last_logits_only = false;
+  std::string quantize = {};
+  int64_t group_size = 32;
+  std::vector<std::string> skip = {};
+  std::vector<std::string> calibration_files = {};
+  std::function<void(std::string_view stage, size_t done, size_t total)> progress = {};  // Must not throw.
+};
+
+struct LowerReport {
+  std::string text;
+  uint64_t file_bytes = 0;
+  size_t delegate_steps = 0;
+  size_t kernel_steps = 0;
+  std::optional<double> sqnr_db;
+};
+
+inline Result<LowerReport> lower(const std::string& source, const std::string& destination, LowerOptions options = {}) {
+  const auto pointers = [](const std::vector<std::string>& texts) {
+    std::vector<const char*> result;
+    for (const std::string& text : texts) result.push_back(text.c_str());
+    return result;
+  };
+  const std::vector<const char*> skip = pointers(options.skip);
+  const std::vector<const char*> calibration_files = pointers(options.calibration_files);
+
+  xnng_lower_options plain = XNNG_LOWER_OPTIONS_INIT;
+  plain.fully_delegated = options.fully_delegated;
+  plain.quantized_inputs = options.quantized_inputs;
+  plain.quantized_outputs = options.quantized_outputs;
+  plain.last_logits_only = options.last_logits_only;
+  plain.quantize = options.quantize.c_str();
+  plain.group_size = options.group_size;
+  plain.skip = skip.data();
+  plain.skip_count = skip.size();
+  plain.calibration_files = calibration_files.data();
+  plain.calibration_count = calibration_files.size();
+  if (options.progress) {
+    plain.progress_context = &options;
+    plain.progress = [](void* context, const char* stage, size_t done, size_t total) noexcept {
+      static_cast<LowerOptions*>(context)->progress(stage, done, total);
+    };
+  }
+
+  xnng_lower_report* report = nullptr;
+  const xnng_status code = xnng_lower(source.c_str(), destination.c_str(), &plain, &report);
+  if (code != XNNG_OK) return Status(code, xnng_lower_last_error());
+  const std::unique_ptr<xnng_lower_report, void (*)(xnng_lower_report*)> owner(report, xnng_lower_report_free);
+  return LowerReport{report->text, report->file_bytes, report->delegate_steps, report->kernel_steps,
+                     std::isnan(report->sqnr_db) ? std::nullopt : std::optional(report->sqnr_db)};
+}
+
+}  // namespace xnngraph
