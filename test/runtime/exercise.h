@@ -1,0 +1,88 @@
+#pragma once
+
+// Loads and runs whatever bytes it is given. For the mutation test and the fuzzers.
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "base/checked.h"
+#include "runtime/loaded_model.h"
+#include "runtime/operands.h"
+#include "runtime/session.h"
+#include "runtime/size_table.h"
+#include "schema/container.h"
+#include "schema/program_generated.h"
+#include "schema/xnn_shapes.h"
+
+namespace xg::test {
+
+// A damaged file may soundly ask for gigabytes and minutes, which shows nothing.
+inline Status check_is_cheap(const runtime::Model& model, std::span<const runtime::Sizes> shapes) {
+  constexpr int64_t kMostElements = 1 << 16;
+  const fb::Method& method = model.method();
+  runtime::Sizes sizes;
+  XG_TRY(runtime::bind_sizes(method, model.inputs(), shapes, sizes));
+  int64_t largest = 0;
+  for (const fb::Buffer* buffer : *method.buffers()) largest = std::max(largest, sizes[buffer->elements()]);
+  for (uint32_t i = 0; i < method.steps()->size(); ++i) {
+    const fb::Step& step = *method.steps()->Get(i);
+    std::vector<runtime::TensorView> views(step.inputs()->size() + step.outputs()->size());
+    XG_TRY(runtime::resolve_operands(method, step, sizes, views));
+    for (const runtime::TensorView& view : views) largest = std::max(largest, view.elements());
+    const runtime::Delegate* delegate = static_cast<const runtime::LoadedModel&>(model).delegate(i);
+    if (delegate == nullptr) continue;
+    std::vector<xnn::Shape> inner = xnn::declared_shapes(delegate->graph);
+    XG_TRY(delegate->infer_shapes(std::span(views).first(step.inputs()->size()),
+                                  std::span(views).last(step.outputs()->size()), inner));
+    for (const xnn::Node& node : delegate->graph.nodes) {
+      largest = std::max(largest, inner[node.output].elements());
+      if (node.family == xnn::Family::kPool)
+        largest = std::max(largest, 64 * windows_of(node)[0].size * windows_of(node)[1].size);
+    }
+  }
+  return largest <= kMostElements ? Status() : failure(Code::kUnsupported, "too costly to try");
+}
+
+// Runs at the example's shapes, with `change` added to each first axis that allows it.
+inline Status exercise_once(runtime::Session& session, int64_t change) {
+  std::vector<runtime::Sizes> shapes;
+  for (const runtime::PortInfo& input : session.model().inputs()) {
+    shapes.emplace_back();
+    for (const runtime::AxisInfo& axis : input.axes) {
+      shapes.back().push_back(
+          std::max(axis.min, std::min(axis.example + (&axis == input.axes.data() ? change : 0), axis.max)));
+    }
+  }
+  XG_TRY(check_is_cheap(session.model(), shapes));
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    XG_ASSIGN(const std::span<std::byte> buffer, session.input_buffer(i, shapes[i]));
+    std::fill(buffer.begin(), buffer.end(), change > 0 ? std::byte{0xFF} : std::byte{0});
+  }
+  XG_TRY(session.run());
+  for (size_t i = 0; i < session.model().outputs().size(); ++i) {
+    XG_ASSIGN(const runtime::TensorView view, session.output(i));
+    schema::checksum({view.data, view.elements() * size_of(view.dtype)});
+  }
+  return session.reset();
+}
+
+// Corrects the program's checksum first, so that damage gets past it. Returns the result at the example's shapes.
+inline Status exercise(std::vector<std::byte> file) {
+  if (schema::FileHeader header; file.size() >= sizeof header) {
+    std::memcpy(&header, file.data(), sizeof header);
+    if (header.magic == schema::kFileMagic && fits(header.program_offset, header.program_size, file.size())) {
+      header.program_checksum = schema::checksum(Bytes(file).subspan(header.program_offset, header.program_size));
+      std::memcpy(file.data(), &header, sizeof header);
+    }
+  }
+  XG_ASSIGN(const runtime::Model::Handle model, runtime::Model::open(Bytes(file)));
+  XG_ASSIGN(const auto session, runtime::Session::create(model, {.threads = 1}));
+  Status status = exercise_once(*session, 0);
+  for (const int64_t change : {1, -1}) {
+    if (Status other = exercise_once(*session, change); other.code() == Code::kInternal) return other;
+  }
+  return status;
+}
+
+}  // namespace xg::test
