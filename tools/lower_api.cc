@@ -2,11 +2,11 @@
 
 #include <xnngraph/lower.h>
 
-#include <algorithm>
 #include <cmath>
 #include <memory>
 
 #include "base/error.h"
+#include "runtime/c_options.h"
 #include "tools/call_source.h"
 #include "tools/overwrite.h"
 #include "tools/scheme_names.h"
@@ -32,19 +32,6 @@ std::vector<std::string> texts(const char* const* items, size_t count, std::stri
   return result;
 }
 
-// A caller built against a later header may pass a longer struct, so long as it sets none of the fields added since.
-xnng_lower_options read_options(const xnng_lower_options* given) {
-  if (given == nullptr) return XNNG_LOWER_OPTIONS_INIT;
-  if (given->struct_size < sizeof *given) {
-    fail(Code::kInvalidArgument, "options.struct_size is too small; start from XNNG_LOWER_OPTIONS_INIT");
-  }
-  const auto* bytes = reinterpret_cast<const char*>(given);
-  if (std::any_of(bytes + sizeof *given, bytes + given->struct_size, [](char byte) { return byte != 0; })) {
-    fail(Code::kUnsupported, "the options use a field that version " XG_VERSION " of the library does not have");
-  }
-  return *given;
-}
-
 std::unique_ptr<OwnedReport> lower_files(const std::string& source, const std::string& destination,
                                          const xnng_lower_options& plain) {
   std::vector<std::string> inputs = texts(plain.calibration_files, plain.calibration_count, "calibration_files");
@@ -57,9 +44,9 @@ std::unique_ptr<OwnedReport> lower_files(const std::string& source, const std::s
                           .quantized_outputs = plain.quantized_outputs,
                           .last_logits_only = plain.last_logits_only,
                           .quantize = parse_scheme(plain.quantize != nullptr ? plain.quantize : ""),
-                          .group_size = plain.group_size,
                           .skip = texts(plain.skip, plain.skip_count, "skip"),
                           .calibration = call_files(inputs, notify)};
+  if (plain.group_size != 0) options.group_size = plain.group_size;
   if (plain.progress != nullptr) {
     options.progress = [&](std::string_view stage, size_t done, size_t total) {
       plain.progress(plain.progress_context, std::string(stage).c_str(), done, total);
@@ -87,7 +74,8 @@ xnng_status xnng_lower(const char* source, const char* destination, const xnng_l
   using namespace xg::tools;
   if (report != nullptr) *report = nullptr;
   auto result = xg::catching([&] {
-    return lower_files(required(source, "source"), required(destination, "destination"), read_options(options));
+    return lower_files(required(source, "source"), required(destination, "destination"),
+                       xg::or_throw(xg::runtime::read_options(options)));
   });
   if (!result.ok()) {
     last_error = xg::printable(result.status().message());

@@ -10,6 +10,7 @@
 #include "importers/pt2/importer.h"
 #include "runtime/session.h"
 #include "schema/file_header.h"
+#include "schema/xnn_payload.h"
 #include "tools/lowering.h"
 
 namespace xg::tools {
@@ -41,6 +42,7 @@ bool is_lowered(const std::string& path) {
   const Bytes bytes = file.bytes();
   const Bytes magic = std::as_bytes(std::span(schema::kFileMagic));
   if (bytes.size() >= magic.size() && std::ranges::equal(bytes.first(magic.size()), magic)) return true;
+  if (xnn::looks_like_payload(bytes)) return true;
   return path.ends_with(".xnng") && !importers::ZipArchive::looks_like_zip(bytes);
 }
 

@@ -23,7 +23,7 @@ typedef struct xnng_lower_options {
   bool last_logits_only;   // Of an output [batch, tokens, vocabulary], computes only the last token's.
 
   const char* quantize;     // "int8", "dynamic-int8" or "8da4w" quantizes a float model. NULL for none.
-  int64_t group_size;       // Weights per scale, for "8da4w".
+  int64_t group_size;       // Weights per scale, for "8da4w". 0 is the default, 32.
   const char* const* skip;  // Glob patterns for the modules that stay in float.
   size_t skip_count;
   const char* const* calibration_files;  // Typical inputs, a .npz or .npy file for each call. "int8" needs them.
@@ -35,7 +35,7 @@ typedef struct xnng_lower_options {
 } xnng_lower_options;
 
 #define XNNG_LOWER_OPTIONS_INIT \
-  {sizeof(xnng_lower_options), false, false, false, false, NULL, 32, NULL, 0, NULL, 0, NULL, NULL}
+  {sizeof(xnng_lower_options), false, false, false, false, NULL, 0, NULL, 0, NULL, 0, NULL, NULL}
 
 typedef struct xnng_lower_report {
   const char* text;  // What was delegated, fused, quantized or relaxed, in lines for a person.

@@ -24,7 +24,7 @@ struct LowerOptions {
   bool quantized_outputs = false;
   bool last_logits_only = false;
   std::string quantize = {};
-  int64_t group_size = 32;
+  int64_t group_size = 0;
   std::vector<std::string> skip = {};
   std::vector<std::string> calibration_files = {};
   std::function<void(std::string_view stage, size_t done, size_t total)> progress = {};  // Must not throw.
