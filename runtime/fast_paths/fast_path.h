@@ -11,12 +11,12 @@
 #include "runtime/step.h"
 
 namespace xg::xnn {
-struct XNNGraph;
+struct CheckedGraph;
 }
 
 namespace xg::runtime {
 
-// The bytes of a constant by its index in the XNNGraph (constant_buffer_idx or scale_buffer_idx), already widened.
+// The bytes of a constant by its index in CheckedGraph::constants, already widened.
 using ConstantLookup = std::function<Bytes(uint32_t index)>;
 
 // Belongs to the model. Its packed weights are shared by all sessions, and may come from the disk cache.
@@ -31,8 +31,7 @@ class FastPath {
   virtual std::unique_ptr<Step> make_step(const std::byte* packed) const = 0;
 };
 
-// Null if XNNPACK should run the graph. The graph has been validated and outlives the result. The choice depends only
-// on the graph's structure and on the CPU.
-std::unique_ptr<FastPath> match_fast_path(const xnn::XNNGraph& graph);
+// Null if XNNPACK should run the graph. The choice depends only on the graph's structure and on the CPU.
+std::unique_ptr<FastPath> match_fast_path(const xnn::CheckedGraph& graph);
 
 }  // namespace xg::runtime

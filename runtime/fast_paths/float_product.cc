@@ -1,0 +1,62 @@
+#include "runtime/fast_paths/panel_step.h"
+#include "runtime/fast_paths/paths.h"
+#include "runtime/kernels/strided_copy.h"
+
+namespace xg::runtime {
+namespace {
+
+constexpr int64_t kBias = 0;
+
+class FloatStep final : public PanelStep {
+ public:
+  FloatStep(const PanelPath& path, const std::byte* packed)
+      : PanelStep(path, packed), stride_(layer().is_pointwise() ? layer().depth() : round_up<int64_t>(layer().depth() + 4, 16)) {}
+
+  std::string_view fast_path() const override { return "float32 product"; }
+
+ private:
+  std::pair<int64_t, int64_t> count_rows() const override { return pixel_rows(stride_ * 4); }
+
+  void reserve(ScratchPlan& plan, size_t threads, int64_t slab_rows) override {
+    windows_ = plan.add<float>(threads, layer().is_pointwise() ? 0 : slab_rows, stride_);
+  }
+
+  void prepare(const StepContext& context, const Slab& slab) const override {
+    if (layer().is_pointwise()) return;
+    gather_windows(layer(), extents(), input(context), slab.first, slab.rows, 0, windows_.in(context, slab.thread),
+                   stride_ * 4);
+  }
+
+  void multiply(const StepContext& context, const Slab& slab, const Panel& panel) const override {
+    const float* rows =
+        layer().is_pointwise() ? input(context).as<float>() + slab.first * stride_ : windows_.in(context, slab.thread);
+    const FloatFinish finish{columns<float>(panel, kBias), layer().min, layer().max};
+    loops().multiply_floats({rows, stride_, panel.weights, layer().depth(), panel.upcoming()}, &finish, output<float>(context, slab, panel));
+  }
+
+  int64_t stride_;
+  ScratchPlan::Array<float> windows_;
+};
+
+class FloatProduct final : public PanelPath {
+ public:
+  explicit FloatProduct(const Layer& layer) { add_layer(layer, layer.depth() * 4, 1); }
+
+  void pack(const ConstantLookup& constants, std::byte* packed) const override {
+    const PackedLayer& layer = layers()[0];
+    const std::byte* filter = constants(layer.filter.constant).data();
+    const int64_t depth = layer.depth();
+    pack_panels(layer, packed, [&](int64_t first, int64_t channels, std::byte* panel) {
+      copy_plane(4, channels, depth, filter + first * depth * 4, {depth, 1}, panel, {1, width()});
+    });
+    layer.read_bias(constants, column_array<float>(packed, layer, kBias));
+  }
+
+  std::unique_ptr<Step> make_step(const std::byte* packed) const override { return std::make_unique<FloatStep>(*this, packed); }
+};
+
+}  // namespace
+
+std::unique_ptr<FastPath> make_float_product(const Layer& layer) { return std::make_unique<FloatProduct>(layer); }
+
+}  // namespace xg::runtime

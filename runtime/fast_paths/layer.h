@@ -1,0 +1,78 @@
+#pragma once
+
+// A convolution or a fully connected node, as the fast paths see it.
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "runtime/fast_paths/fast_path.h"
+#include "schema/xnn_checked_graph.h"
+
+namespace xg::runtime {
+
+// A convolution's window along one axis.
+struct Window {
+  int64_t size = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t before = 0;  // Padding.
+  int64_t after = 0;
+
+  bool is_point() const { return size == 1 && stride == 1 && before == 0 && after == 0; }
+  int64_t source(int64_t output, int64_t tap) const { return output * stride + tap * dilation - before; }
+};
+
+struct Layer {
+  enum class Kind : uint8_t { kFullyConnected, kConvolution, kDepthwise };
+
+  Kind kind = Kind::kFullyConnected;
+  Window vertical;
+  Window horizontal;
+  int64_t in_channels = 0;
+  int64_t out_channels = 0;
+  xnn::Value input;  // The step's input, before any dynamic quantization.
+  xnn::Value filter;
+  xnn::Value output;
+  uint32_t bias = xnn::kNoId;  // A constant.
+  float min = 0;
+  float max = 0;
+
+  bool takes_floats() const { return xnn::storage_type(input.datatype) == DType::kF32; }
+  int64_t taps() const { return vertical.size * horizontal.size; }
+  int64_t depth() const { return taps() * in_channels; }
+  // Whether each row of the input is a row of the product.
+  bool is_pointwise() const { return vertical.is_point() && horizontal.is_point(); }
+
+  const TensorView& output_in(const StepContext& context) const {
+    return context.outputs[output.external_id - context.inputs.size()];
+  }
+  // The scale of an output channel's weights, if the filter has one scale for each or one for all.
+  void read_filter_scales(const ConstantLookup& constants, float* scales) const;
+  // The bias has 32 bits, float or integer. Without one, nothing is written.
+  void read_bias(const ConstantLookup& constants, void* to) const;
+};
+
+// The graph's layers, if it is a single one, or one conversion to qdint8 and the fully connected nodes that read it.
+// Otherwise none.
+std::vector<Layer> find_layers(const xnn::CheckedGraph& graph);
+
+// A layer's sizes for given operands. The rows of a fully connected layer count as a batch of single pixels.
+struct Extents {
+  int64_t batch = 0;
+  int64_t in_height = 1;
+  int64_t in_width = 1;
+  int64_t height = 1;
+  int64_t width = 1;
+
+  int64_t rows() const { return batch * height * width; }
+};
+
+// Fails unless the step's operands suit the layer.
+Result<Extents> measure(const Layer& layer, const StepContext& context);
+
+// Copies the windows of `count` output pixels to rows that lie `stride` bytes apart. Padding is filled with a byte.
+void gather_windows(const Layer& layer, const Extents& extents, const TensorView& input, int64_t first, int64_t count,
+                    int padding, void* to, int64_t stride);
+
+}  // namespace xg::runtime

@@ -1,0 +1,198 @@
+// What the products' loops are built from. Highway includes this once for each target.
+#if defined(XG_SIMD_TILE_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef XG_SIMD_TILE_INL_H
+#undef XG_SIMD_TILE_INL_H
+#else
+#define XG_SIMD_TILE_INL_H
+#endif
+
+#include <algorithm>
+#include <cstring>
+#include <type_traits>
+
+#include "runtime/fast_paths/simd/product_loops.h"
+#include "runtime/kernels/simd/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace xg::runtime::HWY_NAMESPACE {
+
+using Shorts = hn::ScalableTag<int16_t>;
+using SignedBytes = hn::ScalableTag<int8_t>;
+using UnsignedBytes = hn::ScalableTag<uint8_t>;
+using ShortVec = hn::Vec<Shorts>;
+
+inline constexpr int64_t kPanel = 2 * kLanes;
+inline constexpr int64_t kVectorBytes = 4 * kLanes;
+inline constexpr bool kHasVnni = HWY_TARGET <= HWY_AVX3_DL;
+
+HWY_INLINE IntVec load_words(const void* from) {
+  return hn::BitCast(Ints(), hn::LoadU(UnsignedBytes(), static_cast<const uint8_t*>(from)));
+}
+
+template <typename V>
+HWY_INLINE void store_words(V value, void* to) {
+  hn::StoreU(hn::BitCast(UnsignedBytes(), value), UnsignedBytes(), static_cast<uint8_t*>(to));
+}
+
+HWY_INLINE IntVec splat_word(const void* from) {
+  int32_t word;
+  std::memcpy(&word, from, sizeof word);
+  return hn::Set(Ints(), word);
+}
+
+// Stops the compiler from reordering a chain of integer additions, which would run it out of registers.
+template <typename V>
+HWY_INLINE V pinned(V value) {
+#if HWY_ARCH_X86
+  asm volatile("" : "+v"(value.raw));
+#endif
+  return value;
+}
+
+HWY_INLINE IntVec multiply_add_pairs(IntVec a, IntVec b, IntVec sum) {
+  return pinned(hn::Add(sum, hn::WidenMulPairwiseAdd(Ints(), hn::BitCast(Shorts(), a), hn::BitCast(Shorts(), b))));
+}
+
+// Sums of the products of unsigned and signed bytes, four to a lane. Without VNNI they are held as two 16-bit halves,
+// and the caller must know that neither overflows.
+class ByteSums {
+ public:
+  HWY_INLINE void accumulate(bool first, IntVec unsigned_words, IntVec signed_words) {
+    const auto a = hn::BitCast(UnsignedBytes(), unsigned_words);
+    const auto b = hn::BitCast(SignedBytes(), signed_words);
+    if constexpr (kHasVnni) {
+      sums_ = hn::SumOfMulQuadAccumulate(Ints(), a, b, first ? hn::Zero(Ints()) : sums_);
+    } else {
+      const ShortVec products = hn::SatWidenMulPairwiseAdd(Shorts(), a, b);
+      sums_ = pinned(hn::BitCast(Ints(), first ? products : hn::Add(hn::BitCast(Shorts(), sums_), products)));
+    }
+  }
+
+  HWY_INLINE IntVec total() const {
+    return kHasVnni ? sums_ : hn::WidenMulPairwiseAdd(Ints(), hn::BitCast(Shorts(), sums_), hn::Set(Shorts(), 1));
+  }
+
+ private:
+  IntVec sums_;
+};
+
+// The products of kWords words of each of kRows rows with a panel.
+template <int64_t kWords, bool kSignedRows, size_t kRows>
+HWY_INLINE void multiply_bytes(const int32_t* rows, int64_t stride, const int32_t* panel, ByteSums (&sums)[kRows][2]) {
+  XG_UNROLL for (int64_t k = 0; k < kWords; ++k) {
+    const IntVec weights[2] = {load_words(panel + k * kPanel), load_words(panel + k * kPanel + kLanes)};
+    XG_UNROLL for (int64_t i = 0; i < int64_t{kRows}; ++i) {
+      const IntVec word = splat_word(rows + i * stride + k);
+      XG_UNROLL for (int64_t j = 0; j < 2; ++j) {
+        sums[i][j].accumulate(k == 0, kSignedRows ? weights[j] : word, kSignedRows ? word : weights[j]);
+      }
+    }
+  }
+}
+
+// The even and the odd bytes of a vector, as signed 16-bit lanes.
+HWY_INLINE ShortVec odd_bytes(IntVec words) { return hn::ShiftRight<8>(hn::BitCast(Shorts(), words)); }
+HWY_INLINE ShortVec even_bytes(IntVec words) { return hn::ShiftRight<8>(hn::ShiftLeft<8>(hn::BitCast(Shorts(), words))); }
+
+// Rounds to even, and saturates below only. Highway's own conversion spends three more instructions on the rest.
+HWY_INLINE IntVec nearest(FloatVec x) {
+#if HWY_ARCH_X86
+  return hn::NearestIntInRange(Ints(), x);
+#else
+  return hn::NearestInt(x);
+#endif
+}
+
+// XNNPACK's requantization in float32.
+class Requantizer {
+ public:
+  HWY_INLINE explicit Requantizer(Int8Range range)
+      : highest_(splat(static_cast<float>(range.max - range.zero_point))),
+        zero_point_(hn::Set(Shorts(), static_cast<int16_t>(range.zero_point))),
+        lowest_(hn::Set(Bytes(), static_cast<int8_t>(range.min))) {}
+
+  HWY_INLINE IntVec scale(IntVec sums, FloatVec scales) const {
+    return nearest(hn::Min(hn::Mul(hn::ConvertTo(Floats(), sums), scales), highest_));
+  }
+
+  HWY_INLINE void store(ShortVec scaled, int8_t* to, int64_t count) const {
+    const auto bytes = hn::Max(hn::DemoteTo(Bytes(), hn::SaturatedAdd(scaled, zero_point_)), lowest_);
+    if (HWY_LIKELY(count >= kPanel)) {
+      hn::StoreU(bytes, Bytes(), to);
+    } else {
+      hn::StoreN(bytes, Bytes(), to, static_cast<size_t>(count));
+    }
+  }
+
+ private:
+  using Bytes = hn::Rebind<int8_t, Shorts>;
+
+  FloatVec highest_;
+  ShortVec zero_point_;
+  hn::Vec<Bytes> lowest_;
+};
+
+// Adds the bias and applies the bounds. NaN stays NaN.
+class FloatFinisher {
+ public:
+  HWY_INLINE explicit FloatFinisher(const FloatFinish& finish)
+      : bias_(finish.bias), min_(splat(finish.min)), max_(splat(finish.max)) {}
+
+  // `vector` is the first or the second of the panel.
+  HWY_INLINE void store(FloatVec sums, int64_t vector, float* row, int64_t channels) const {
+    const FloatVec y = hn::Min(max_, hn::Max(min_, hn::Add(sums, load(bias_ + vector * kLanes))));
+    if (HWY_LIKELY(channels >= (vector + 1) * kLanes)) {
+      hn::StoreU(y, Floats(), row + vector * kLanes);
+    } else if (channels > vector * kLanes) {
+      store_some(y, row + vector * kLanes, channels - vector * kLanes);
+    }
+  }
+
+ private:
+  static HWY_NOINLINE void store_some(FloatVec y, float* to, int64_t count) { store_up_to(y, to, count); }
+
+  const float* bias_;
+  FloatVec min_;
+  FloatVec max_;
+};
+
+// Spreads the fetching of the upcoming weights over the calls of step().
+class Prefetcher {
+ public:
+  HWY_INLINE Prefetcher(Upcoming upcoming, int64_t steps)
+      : next_(reinterpret_cast<uintptr_t>(upcoming.data)), stride_(std::min<int64_t>(upcoming.bytes / std::max<int64_t>(steps, 1) + 1, 64)) {}
+
+  HWY_INLINE void step() {
+    __builtin_prefetch(reinterpret_cast<const void*>(next_), 0, 2);
+    next_ += stride_;
+  }
+
+ private:
+  uintptr_t next_;
+  uintptr_t stride_;
+};
+
+HWY_INLINE int64_t count_tiles(int64_t rows) { return (rows + kProductRows - 1) / kProductRows; }
+
+// Calls tile(row count as a type, first row). Tiles are of nearly equal height, since a low one leaves the CPU idle.
+template <typename Tile>
+HWY_INLINE void for_each_tile(int64_t rows, const Tile& tile) {
+  int64_t row = 0;
+  for (int64_t left = count_tiles(rows); left > 0; --left) {
+    const int64_t height = rows - row > (kProductRows - 1) * left ? kProductRows : (rows - row + left - 1) / left;
+    switch (height) {
+      case 1: tile(std::integral_constant<size_t, 1>(), row); break;
+      case 2: tile(std::integral_constant<size_t, 2>(), row); break;
+      case 3: tile(std::integral_constant<size_t, 3>(), row); break;
+      case 4: tile(std::integral_constant<size_t, 4>(), row); break;
+      case 5: tile(std::integral_constant<size_t, 5>(), row); break;
+      default: tile(std::integral_constant<size_t, kProductRows>(), row);
+    }
+    row += height;
+  }
+}
+
+}  // namespace xg::runtime::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

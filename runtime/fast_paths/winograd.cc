@@ -1,0 +1,184 @@
+// A 3x3 convolution with a quarter of the multiplications. Transformed weights would be four times as large (eight for
+// int8), so they are made as they are needed and never leave the cache: that costs no more than fetching them would.
+
+#include <cstring>
+
+#include "runtime/fast_paths/panel_step.h"
+#include "runtime/fast_paths/paths.h"
+#include "runtime/fast_paths/simd/winograd_loops.h"
+#include "runtime/kernels/strided_copy.h"
+
+namespace xg::runtime {
+namespace {
+
+enum ColumnArray : uint8_t { kBias, kScales };
+
+constexpr int64_t kTaps = 9;
+constexpr int64_t kTilePixels = kWinogradOutputs * kWinogradOutputs;
+
+// How many words hold the weights of one tap for this many input channels.
+int64_t packed_words(const Layer& layer, int64_t channels) { return layer.takes_floats() ? channels : ceil_div<int64_t>(channels, 4); }
+
+// Its rows are tiles. Input channels are taken a part at a time.
+class WinogradStep final : public PanelStep {
+ public:
+  WinogradStep(const PanelPath& path, const std::byte* packed, const WinogradLoops& winograd)
+      : PanelStep(path, packed),
+        floats_(layer().takes_floats()),
+        transforms_(floats_ ? winograd.floats : winograd.integers),
+        range_(floats_ ? Int8Range() : output_range(layer())),
+        parts_(ceil_div(layer().in_channels, kWinogradChannels)),
+        tile_stride_(round_up<int64_t>(depth_of(0), 16)),
+        filter_stride_(spread_stride(depth_of(0) * width())) {}
+
+  std::string_view fast_path() const override { return floats_ ? "float32 Winograd" : "int8 Winograd"; }
+
+ private:
+  struct TilePlace {
+    int64_t image;
+    int64_t top;
+    int64_t left;
+  };
+
+  int64_t channels_of(int64_t part) const { return std::min(kWinogradChannels, layer().in_channels - part * kWinogradChannels); }
+  int64_t depth_of(int64_t part) const { return packed_words(layer(), channels_of(part)) * (floats_ ? 1 : 2); }
+  int64_t tiles_across() const { return ceil_div(extents().width, kWinogradOutputs); }
+  int64_t tiles_down() const { return ceil_div(extents().height, kWinogradOutputs); }
+
+  TilePlace place(int64_t tile) const {
+    const int64_t line = tile / tiles_across();
+    return {line / tiles_down(), line % tiles_down() * kWinogradOutputs, tile % tiles_across() * kWinogradOutputs};
+  }
+
+  std::pair<int64_t, int64_t> count_rows() const override { return {extents().batch * tiles_down() * tiles_across(), 54}; }
+
+  void reserve(ScratchPlan& plan, size_t threads, int64_t tiles) override {
+    input_stride_ = spread_stride(tiles * tile_stride_);
+    product_stride_ = spread_stride(tiles * width());
+    padding_ = plan.add<int32_t>(threads, layer().in_channels);
+    inputs_ = plan.add<int32_t>(threads, parts_ * kWinogradPoints, input_stride_);
+    filters_ = plan.add<int32_t>(threads, kWinogradInputs, filter_stride_);
+    products_ = plan.add<int32_t>(threads, kWinogradPoints, product_stride_);
+    sums_ = plan.add<int32_t>(threads, tiles * kTilePixels, width());
+  }
+
+  void prepare(const StepContext& context, const Slab& slab) const override {
+    const int64_t pixel_bytes = layer().in_channels * (floats_ ? 4 : 1);
+    const Extents& size = extents();
+    void* padding = padding_.in(context, slab.thread);
+    std::memset(padding, layer().input.zero_point, pixel_bytes);
+    for (int64_t tile = 0; tile < slab.rows; ++tile) {
+      const TilePlace at = place(slab.first + tile);
+      std::array<const void*, kWinogradPoints> pixels;
+      for (int64_t i = 0; i < kWinogradPoints; ++i) {
+        const int64_t y = layer().vertical.source(at.top, i / kWinogradInputs);
+        const int64_t x = layer().horizontal.source(at.left, i % kWinogradInputs);
+        const bool inside = y >= 0 && y < size.in_height && x >= 0 && x < size.in_width;
+        pixels[i] = inside ? input(context).data + ((at.image * size.in_height + y) * size.in_width + x) * pixel_bytes : padding;
+      }
+      for (int64_t part = 0; part < parts_; ++part) {
+        transforms_.input(pixels.data(), part * kWinogradChannels, channels_of(part),
+                          inputs_.in(context, slab.thread) + part * kWinogradPoints * input_stride_ + tile * tile_stride_, input_stride_);
+      }
+    }
+  }
+
+  void multiply(const StepContext& context, const Slab& slab, const Panel& panel) const override {
+    int32_t* filters = filters_.in(context, slab.thread);
+    int32_t* products = products_.in(context, slab.thread);
+    const auto* weights = reinterpret_cast<const int32_t*>(panel.weights);
+    for (int64_t part = 0; part < parts_; ++part) {
+      const int64_t words = packed_words(layer(), channels_of(part));
+      const int32_t* next = weights + words * kTaps * width();
+      const int64_t share = (next - weights) / kWinogradPoints;
+      for (int64_t point = 0; point < kWinogradPoints; ++point) {
+        if (point % kWinogradInputs == 0) transforms_.filter(weights, words, point / kWinogradInputs, filters, filter_stride_);
+        const Factors factors{inputs_.in(context, slab.thread) + (part * kWinogradPoints + point) * input_stride_, tile_stride_,
+                              filters + point % kWinogradInputs * filter_stride_, depth_of(part), {next + point * share, share * 4}};
+        int32_t* out = products + point * product_stride_;
+        if (floats_) {
+          loops().multiply_floats(factors, nullptr, {reinterpret_cast<float*>(out), width(), slab.rows, panel.channels});
+        } else {
+          loops().multiply_pairs(factors, {out, width(), slab.rows, panel.channels});
+        }
+      }
+      transforms_.output(products, product_stride_, slab.rows, part > 0, sums_.in(context, slab.thread));
+      weights = next;
+    }
+    for (int64_t tile = 0; tile < slab.rows; ++tile) {
+      finish(context, place(slab.first + tile), sums_.in(context, slab.thread) + tile * kTilePixels * width(), panel);
+    }
+  }
+
+  void finish(const StepContext& context, TilePlace at, const int32_t* sums, const Panel& panel) const {
+    const Extents& size = extents();
+    for (int64_t y = at.top; y < std::min(at.top + kWinogradOutputs, size.height); ++y, sums += kWinogradOutputs * width()) {
+      const Slab pixels{(at.image * size.height + y) * size.width + at.left, std::min(kWinogradOutputs, size.width - at.left), 0};
+      if (floats_) {
+        loops().finish_floats(reinterpret_cast<const float*>(sums), {columns<float>(panel, kBias), layer().min, layer().max},
+                              output<float>(context, pixels, panel));
+      } else {
+        loops().requantize(sums, {nullptr, columns<float>(panel, kScales)}, columns<int32_t>(panel, kBias), range_,
+                           output<int8_t>(context, pixels, panel));
+      }
+    }
+  }
+
+  bool floats_;
+  const WinogradTransforms& transforms_;
+  Int8Range range_;
+  int64_t parts_;
+  int64_t tile_stride_;
+  int64_t filter_stride_;  // This and the next two are from one point to the next.
+  int64_t input_stride_ = 0;
+  int64_t product_stride_ = 0;
+  ScratchPlan::Array<int32_t> padding_;
+  ScratchPlan::Array<int32_t> inputs_;
+  ScratchPlan::Array<int32_t> filters_;
+  ScratchPlan::Array<int32_t> products_;
+  ScratchPlan::Array<int32_t> sums_;
+};
+
+class Winograd final : public PanelPath {
+ public:
+  explicit Winograd(const Layer& layer) { add_layer(layer, packed_words(layer, layer.in_channels) * kTaps * 4, 2); }
+
+  void pack(const ConstantLookup& constants, std::byte* packed) const override {
+    const PackedLayer& layer = layers()[0];
+    const auto* filter = reinterpret_cast<const int8_t*>(constants(layer.filter.constant).data());
+    const int64_t words = packed_words(layer, layer.in_channels);
+    std::vector<uint32_t> reordered(layer.takes_floats() ? 0 : width() * kTaps * words);
+    pack_panels(layer, packed, [&](int64_t first, int64_t channels, std::byte* panel) {
+      const int8_t* rows = filter + first * layer.depth() * (layer.takes_floats() ? 4 : 1);
+      if (!layer.takes_floats()) {
+        for (int64_t line = 0; line < channels * kTaps; ++line) {
+          std::memcpy(reordered.data() + line * words, rows + line * layer.in_channels, layer.in_channels);
+          if (layer.in_channels % 4 != 0) reordered[(line + 1) * words - 1] &= (1U << (layer.in_channels % 4 * 8)) - 1;
+        }
+        for (uint32_t& word : reordered) word = (word & 0xFF0000FFU) | (word & 0xFF00U) << 8 | (word >> 8 & 0xFF00U);
+        rows = reinterpret_cast<const int8_t*>(reordered.data());
+      }
+      for (int64_t tap = 0; tap < kTaps; ++tap) {
+        copy_plane(4, channels, words, rows + tap * words * 4, {kTaps * words, 1}, panel + tap * width() * 4, {1, kTaps * width()});
+      }
+    });
+    auto* bias = column_array<int32_t>(packed, layer, kBias);
+    layer.read_bias(constants, bias);
+    if (layer.takes_floats()) return;
+    offset_bias(layer, filter, 0, bias);
+    read_requantization_scales(layer, constants, column_array<float>(packed, layer, kScales));
+  }
+
+  std::unique_ptr<Step> make_step(const std::byte* packed) const override {
+    return std::make_unique<WinogradStep>(*this, packed, winograd_);
+  }
+
+ private:
+  const WinogradLoops& winograd_ = winograd_loops();
+};
+
+}  // namespace
+
+std::unique_ptr<FastPath> make_winograd(const Layer& layer) { return std::make_unique<Winograd>(layer); }
+
+}  // namespace xg::runtime
