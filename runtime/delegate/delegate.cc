@@ -126,7 +126,7 @@ Result<std::unique_ptr<Delegate>> Delegate::load(const schema::Container& contai
   delegate->flatbuffer = payload.flatbuffer;
   XG_ASSIGN(delegate->graph, check_graph(container, table, payload));
   XG_TRY(check_arguments(delegate->graph, *container.method, step));
-  if (!xnnpack_only && delegate->graph.is_plain) delegate->fast_path = match_fast_path(*payload.graph);
+  if (!xnnpack_only) delegate->fast_path = match_fast_path(delegate->graph);
   if (delegate->fast_path == nullptr) {
     delegate->units = form_units(delegate->graph);
     XG_TRY(keep_constants(*delegate, store));

@@ -47,7 +47,8 @@ class Budget {
 
 }  // namespace
 
-ByteSlab::ByteSlab(const ProductLoops& product, const Int8Loops& loops, int64_t length, int64_t channels, bool is_signed)
+ByteSlab::ByteSlab(const ProductLoops& product, const Int8Loops& loops, int64_t length, int64_t channels,
+                   bool is_signed)
     : product_(product),
       loops_(loops),
       length_(length),
@@ -122,14 +123,16 @@ void ByteSlab::prepare(const StepContext& context, size_t thread, ByteRows rows)
     loops_.prepare_bytes(rows, row_terms_.in(context, thread));
     method.chain = loops_.has_vnni ? kLongestChain : choose_chain(rows, found_.in(context, thread));
     if (loops_.has_vnni) return;
-    if (method.chain != 0 && extract_residues(rows, found_.in(context, thread), residues_.in(context, thread), method)) return;
+    if (method.chain != 0 && extract_residues(rows, found_.in(context, thread), residues_.in(context, thread), method))
+      return;
   }
   method = {};
   rows.stride = pair_stride_;
   loops_.prepare_pairs(rows);
 }
 
-const int32_t* ByteSlab::multiply(const StepContext& context, size_t thread, const std::byte* panel, Block<int32_t> sums) const {
+const int32_t* ByteSlab::multiply(const StepContext& context, size_t thread, const std::byte* panel,
+                                  Block<int32_t> sums) const {
   const Method method = *method_.in(context, thread);
   const auto* weights = reinterpret_cast<const int32_t*>(panel);
   const Upcoming upcoming{weights + depth_ * product_.panel_width, depth_ * product_.panel_width * 4};
@@ -140,7 +143,8 @@ const int32_t* ByteSlab::multiply(const StepContext& context, size_t thread, con
     product_.multiply_pairs({words_.in(context, thread), pair_stride_, wide, 2 * depth, upcoming}, sums);
     return nullptr;
   }
-  loops_.multiply_chains({words_.in(context, thread), stride_, weights, depth_, upcoming}, method.chain, is_signed_, sums.rows, sums.data);
+  loops_.multiply_chains({words_.in(context, thread), stride_, weights, depth_, upcoming}, method.chain, is_signed_,
+                         sums.rows, sums.data);
   loops_.add_residues(residues_.in(context, thread), method.residues, is_signed_, weights, sums.data);
   return is_signed_ ? row_terms_.in(context, thread) : nullptr;
 }

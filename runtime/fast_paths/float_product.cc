@@ -10,7 +10,8 @@ constexpr int64_t kBias = 0;
 class FloatStep final : public PanelStep {
  public:
   FloatStep(const PanelPath& path, const std::byte* packed)
-      : PanelStep(path, packed), stride_(layer().is_pointwise() ? layer().depth() : round_up<int64_t>(layer().depth() + 4, 16)) {}
+      : PanelStep(path, packed),
+        stride_(layer().is_pointwise() ? layer().depth() : round_up<int64_t>(layer().depth() + 4, 16)) {}
 
   std::string_view fast_path() const override { return "float32 product"; }
 
@@ -31,7 +32,8 @@ class FloatStep final : public PanelStep {
     const float* rows =
         layer().is_pointwise() ? input(context).as<float>() + slab.first * stride_ : windows_.in(context, slab.thread);
     const FloatFinish finish{columns<float>(panel, kBias), layer().min, layer().max};
-    loops().multiply_floats({rows, stride_, panel.weights, layer().depth(), panel.upcoming()}, &finish, output<float>(context, slab, panel));
+    loops().multiply_floats({rows, stride_, panel.weights, layer().depth(), panel.upcoming()}, &finish,
+                            output<float>(context, slab, panel));
   }
 
   int64_t stride_;
@@ -52,7 +54,9 @@ class FloatProduct final : public PanelPath {
     layer.read_bias(constants, column_array<float>(packed, layer, kBias));
   }
 
-  std::unique_ptr<Step> make_step(const std::byte* packed) const override { return std::make_unique<FloatStep>(*this, packed); }
+  std::unique_ptr<Step> make_step(const std::byte* packed) const override {
+    return std::make_unique<FloatStep>(*this, packed);
+  }
 };
 
 }  // namespace

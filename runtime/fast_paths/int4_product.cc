@@ -26,7 +26,10 @@ Int4Panel describe_panel(const Layer& layer, const std::byte* bytes) {
 class Int4Step final : public PanelStep {
  public:
   Int4Step(const PanelPath& path, const std::byte* packed, const Int4Loops& int4)
-      : PanelStep(path, packed), int4_(int4), blocks_(count_blocks(layer())), stride_(spread_stride(blocks_ * kInt4Block / 4) * 4) {}
+      : PanelStep(path, packed),
+        int4_(int4),
+        blocks_(count_blocks(layer())),
+        stride_(spread_stride(blocks_ * kInt4Block / 4) * 4) {}
 
   std::string_view fast_path() const override { return "int8 x int4 product"; }
 
@@ -47,7 +50,8 @@ class Int4Step final : public PanelStep {
     const int64_t depth = layer().in_channels;
     for (int64_t i = 0; i < slab.rows; ++i) {
       int8_t* row = rows_.in(context, slab.thread) + i * stride_;
-      quantization_.in(context, slab.thread)[i] = loops().quantize_row(input(context).as<float>() + (slab.first + i) * depth, depth, row);
+      quantization_.in(context, slab.thread)[i] =
+          loops().quantize_row(input(context).as<float>() + (slab.first + i) * depth, depth, row);
       int4_.arrange_row(row, blocks_, has_few_rows() ? corrections_.in(context, slab.thread) + i * blocks_ : nullptr);
     }
   }
@@ -58,14 +62,16 @@ class Int4Step final : public PanelStep {
     float* sums = sums_.in(context, slab.thread);
     if (has_few_rows()) {
       for (int64_t i = 0; i < slab.rows; ++i) {
-        int4_.multiply_row(rows + i * stride_, corrections_.in(context, slab.thread) + i * blocks_, packed, sums + i * width());
+        int4_.multiply_row(rows + i * stride_, corrections_.in(context, slab.thread) + i * blocks_, packed,
+                           sums + i * width());
       }
     } else {
       const WideInt4Panel wide{wide_words_.in(context, slab.thread), wide_scales_.in(context, slab.thread), blocks_};
       int4_.widen(packed, wide);
       int4_.multiply_rows(rows, stride_, slab.rows, wide, panel.upcoming(), sums);
     }
-    int4_.finish(sums, quantization_.in(context, slab.thread), has_few_rows() ? 0 : 128, columns<float>(panel, kWeightSums),
+    int4_.finish(sums, quantization_.in(context, slab.thread), has_few_rows() ? 0 : 128,
+                 columns<float>(panel, kWeightSums),
                  has_groups(panel.layer) ? nullptr : columns<float>(panel, kChannelScales),
                  {columns<float>(panel, kBias), panel.layer.min, panel.layer.max}, output<float>(context, slab, panel));
   }
@@ -85,7 +91,8 @@ class Int4Product final : public PanelPath {
  public:
   explicit Int4Product(const std::vector<Layer>& layers) {
     for (const Layer& layer : layers) {
-      add_layer(layer, count_blocks(layer) * kInt4Block / 2 + describe_panel(layer, nullptr).groups * 2, has_groups(layer) ? 2 : 3);
+      add_layer(layer, count_blocks(layer) * kInt4Block / 2 + describe_panel(layer, nullptr).groups * 2,
+                has_groups(layer) ? 2 : 3);
     }
   }
 
@@ -123,17 +130,21 @@ class Int4Product final : public PanelPath {
         std::memcpy(row, rows + i * row_bytes, row_bytes);
         if (layer.in_channels % 2 != 0) row[row_bytes - 1] = (row[row_bytes - 1] & std::byte{0x0F}) | std::byte{0x80};
       }
-      copy_plane(4, channels, words, padded.empty() ? rows : padded.data(), {words, 1}, transposed.data(), {1, width()});
+      copy_plane(4, channels, words, padded.empty() ? rows : padded.data(), {words, 1}, transposed.data(),
+                 {1, width()});
       std::byte* to = panel;
       for (int64_t group = 0; group < groups; ++group, to += group_bytes + width() * 2) {
         std::memcpy(to, transposed.data() + group * group_bytes / 4, group_bytes);
         for (int64_t i = 0; i < channels; ++i) {
           constexpr uint16_t kOne = 0x3F80;
           const int64_t place = i < width() / 2 ? 2 * i : 2 * i - width() + 1;
-          std::memcpy(to + group_bytes + place * 2, scales != nullptr ? scales + ((first + i) * groups + group) * 2 : static_cast<const void*>(&kOne), 2);
+          std::memcpy(to + group_bytes + place * 2,
+                      scales != nullptr ? scales + ((first + i) * groups + group) * 2 : static_cast<const void*>(&kOne),
+                      2);
         }
       }
-      int4_.multiply_row(ones.data(), corrections.data(), describe_panel(layer, panel), column_array<float>(packed, layer, kWeightSums) + first);
+      int4_.multiply_row(ones.data(), corrections.data(), describe_panel(layer, panel),
+                         column_array<float>(packed, layer, kWeightSums) + first);
     });
   }
 
@@ -142,6 +153,8 @@ class Int4Product final : public PanelPath {
 
 }  // namespace
 
-std::unique_ptr<FastPath> make_int4_product(const std::vector<Layer>& layers) { return std::make_unique<Int4Product>(layers); }
+std::unique_ptr<FastPath> make_int4_product(const std::vector<Layer>& layers) {
+  return std::make_unique<Int4Product>(layers);
+}
 
 }  // namespace xg::runtime

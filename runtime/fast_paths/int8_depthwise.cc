@@ -40,7 +40,9 @@ class DepthwiseStep final : public Step {
     return {};
   }
 
-  double operations() const override { return 2.0 * static_cast<double>(extents_.rows()) * static_cast<double>(layer_.depth()); }
+  double operations() const override {
+    return 2.0 * static_cast<double>(extents_.rows()) * static_cast<double>(layer_.depth());
+  }
   size_t weight_bytes() const override { return path_.packed_size(); }
   std::string_view fast_path() const override { return "int8 depthwise"; }
 
@@ -59,8 +61,9 @@ class DepthwiseStep final : public Step {
       }
     }
     *tap = taps[0];
-    loops_.convolve_depthwise({taps, layer_.taps(), layer_.horizontal.stride * channels, pixels, channels, packed_ + layer_.weights,
-                               range_, layer_.output_in(context).as<int8_t>() + (line * extents_.width + first) * channels});
+    loops_.convolve_depthwise({taps, layer_.taps(), layer_.horizontal.stride * channels, pixels, channels,
+                               packed_ + layer_.weights, range_,
+                               layer_.output_in(context).as<int8_t>() + (line * extents_.width + first) * channels});
   }
 
   const PanelPath& path_;

@@ -52,20 +52,25 @@ class Int8Step final : public PanelStep {
     RowQuantization* quantization = quantization_.in(context, slab.thread);
     if (dynamic_) {
       for (int64_t i = 0; i < slab.rows; ++i) {
-        quantization[i] = loops().quantize_row(input(context).as<float>() + (slab.first + i) * depth, depth, source + i * stride_);
+        quantization[i] =
+            loops().quantize_row(input(context).as<float>() + (slab.first + i) * depth, depth, source + i * stride_);
       }
     } else if (!in_place_) {
-      gather_windows(layer(), extents(), input(context), slab.first, slab.rows, layer().input.zero_point, source, stride_);
+      gather_windows(layer(), extents(), input(context), slab.first, slab.rows, layer().input.zero_point, source,
+                     stride_);
     }
-    slab_.prepare(context, slab.thread, {source, stride_, depth, slab.rows, signed_, dynamic_ ? quantization : &origin_, dynamic_ ? 1 : 0});
+    slab_.prepare(context, slab.thread,
+                  {source, stride_, depth, slab.rows, signed_, dynamic_ ? quantization : &origin_, dynamic_ ? 1 : 0});
   }
 
   void multiply(const StepContext& context, const Slab& slab, const Panel& panel) const override {
     int32_t* sums = sums_.in(context, slab.thread);
-    const IntegerFinish how{slab_.multiply(context, slab.thread, panel.weights, {sums, width(), slab.rows, panel.channels}),
-                            columns<float>(panel, kScales)};
+    const IntegerFinish how{
+        slab_.multiply(context, slab.thread, panel.weights, {sums, width(), slab.rows, panel.channels}),
+        columns<float>(panel, kScales)};
     if (dynamic_) {
-      loops().dequantize(sums, how, quantization_.in(context, slab.thread), {columns<float>(panel, kBias), panel.layer.min, panel.layer.max},
+      loops().dequantize(sums, how, quantization_.in(context, slab.thread),
+                         {columns<float>(panel, kBias), panel.layer.min, panel.layer.max},
                          output<float>(context, slab, panel));
     } else {
       loops().requantize(sums, how, columns<int32_t>(panel, kBias), range_, output<int8_t>(context, slab, panel));
@@ -106,7 +111,9 @@ class Int8Product final : public PanelPath {
     }
   }
 
-  std::unique_ptr<Step> make_step(const std::byte* packed) const override { return std::make_unique<Int8Step>(*this, packed, int8_); }
+  std::unique_ptr<Step> make_step(const std::byte* packed) const override {
+    return std::make_unique<Int8Step>(*this, packed, int8_);
+  }
 
  private:
   void pack_weights(const PackedLayer& layer, const int8_t* filter, std::byte* packed) const {
@@ -115,7 +122,8 @@ class Int8Product final : public PanelPath {
     const uint8_t flip = has_signed_rows(layer, int8_) ? 0x80 : 0;
     std::vector<uint8_t> rows(width() * words * 4, flip);
     pack_panels(layer, packed, [&](int64_t first, int64_t channels, std::byte* panel) {
-      for (int64_t i = 0; i < channels; ++i) copy_flipped(filter + (first + i) * depth, depth, flip, rows.data() + i * words * 4);
+      for (int64_t i = 0; i < channels; ++i)
+        copy_flipped(filter + (first + i) * depth, depth, flip, rows.data() + i * words * 4);
       copy_plane(4, channels, words, rows.data(), {words, 1}, panel, {1, width()});
     });
   }
@@ -134,6 +142,8 @@ class Int8Product final : public PanelPath {
 
 }  // namespace
 
-std::unique_ptr<FastPath> make_int8_product(const std::vector<Layer>& layers) { return std::make_unique<Int8Product>(layers); }
+std::unique_ptr<FastPath> make_int8_product(const std::vector<Layer>& layers) {
+  return std::make_unique<Int8Product>(layers);
+}
 
 }  // namespace xg::runtime

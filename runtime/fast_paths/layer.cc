@@ -120,8 +120,9 @@ Result<Extents> measure(const Layer& layer, const StepContext& context) {
   const TensorView& output = layer.output_in(context);
   const DType dtype = xnn::storage_type(layer.input.datatype);
   XG_TRY(expect(context,
-                input.dtype == dtype && output.dtype == dtype && input.is_dense() && output.is_dense() && input.rank > 0 &&
-                    output.rank > 0 && last_size(input) == layer.in_channels && last_size(output) == layer.out_channels,
+                input.dtype == dtype && output.dtype == dtype && input.is_dense() && output.is_dense() &&
+                    input.rank > 0 && output.rank > 0 && last_size(input) == layer.in_channels &&
+                    last_size(output) == layer.out_channels,
                 "the operands are not dense, or lack the dtype or the channels of the XNNGraph"));
   if (layer.kind == Layer::Kind::kFullyConnected) {
     XG_TRY(expect(context, same(leading_shape(input), leading_shape(output)), "a product keeps its input's rows"));

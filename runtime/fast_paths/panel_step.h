@@ -105,7 +105,8 @@ class PanelStep : public Step {
   template <typename T>
   static Block<T> output(const StepContext& context, const Slab& slab, const Panel& panel) {
     const int64_t stride = panel.layer.out_channels;
-    return {panel.layer.output_in(context).as<T>() + slab.first * stride + panel.first, stride, slab.rows, panel.channels};
+    return {panel.layer.output_in(context).as<T>() + slab.first * stride + panel.first, stride, slab.rows,
+            panel.channels};
   }
 
  private:

@@ -17,7 +17,9 @@ constexpr int64_t kTaps = 9;
 constexpr int64_t kTilePixels = kWinogradOutputs * kWinogradOutputs;
 
 // How many words hold the weights of one tap for this many input channels.
-int64_t packed_words(const Layer& layer, int64_t channels) { return layer.takes_floats() ? channels : ceil_div<int64_t>(channels, 4); }
+int64_t packed_words(const Layer& layer, int64_t channels) {
+  return layer.takes_floats() ? channels : ceil_div<int64_t>(channels, 4);
+}
 
 // Its rows are tiles. Input channels are taken a part at a time.
 class WinogradStep final : public PanelStep {
@@ -40,7 +42,9 @@ class WinogradStep final : public PanelStep {
     int64_t left;
   };
 
-  int64_t channels_of(int64_t part) const { return std::min(kWinogradChannels, layer().in_channels - part * kWinogradChannels); }
+  int64_t channels_of(int64_t part) const {
+    return std::min(kWinogradChannels, layer().in_channels - part * kWinogradChannels);
+  }
   int64_t depth_of(int64_t part) const { return packed_words(layer(), channels_of(part)) * (floats_ ? 1 : 2); }
   int64_t tiles_across() const { return ceil_div(extents().width, kWinogradOutputs); }
   int64_t tiles_down() const { return ceil_div(extents().height, kWinogradOutputs); }
@@ -50,7 +54,9 @@ class WinogradStep final : public PanelStep {
     return {line / tiles_down(), line % tiles_down() * kWinogradOutputs, tile % tiles_across() * kWinogradOutputs};
   }
 
-  std::pair<int64_t, int64_t> count_rows() const override { return {extents().batch * tiles_down() * tiles_across(), 54}; }
+  std::pair<int64_t, int64_t> count_rows() const override {
+    return {extents().batch * tiles_down() * tiles_across(), 54};
+  }
 
   void reserve(ScratchPlan& plan, size_t threads, int64_t tiles) override {
     input_stride_ = spread_stride(tiles * tile_stride_);
@@ -74,11 +80,14 @@ class WinogradStep final : public PanelStep {
         const int64_t y = layer().vertical.source(at.top, i / kWinogradInputs);
         const int64_t x = layer().horizontal.source(at.left, i % kWinogradInputs);
         const bool inside = y >= 0 && y < size.in_height && x >= 0 && x < size.in_width;
-        pixels[i] = inside ? input(context).data + ((at.image * size.in_height + y) * size.in_width + x) * pixel_bytes : padding;
+        pixels[i] = inside ? input(context).data + ((at.image * size.in_height + y) * size.in_width + x) * pixel_bytes
+                           : padding;
       }
       for (int64_t part = 0; part < parts_; ++part) {
-        transforms_.input(pixels.data(), part * kWinogradChannels, channels_of(part),
-                          inputs_.in(context, slab.thread) + part * kWinogradPoints * input_stride_ + tile * tile_stride_, input_stride_);
+        transforms_.input(
+            pixels.data(), part * kWinogradChannels, channels_of(part),
+            inputs_.in(context, slab.thread) + part * kWinogradPoints * input_stride_ + tile * tile_stride_,
+            input_stride_);
       }
     }
   }
@@ -92,12 +101,17 @@ class WinogradStep final : public PanelStep {
       const int32_t* next = weights + words * kTaps * width();
       const int64_t share = (next - weights) / kWinogradPoints;
       for (int64_t point = 0; point < kWinogradPoints; ++point) {
-        if (point % kWinogradInputs == 0) transforms_.filter(weights, words, point / kWinogradInputs, filters, filter_stride_);
-        const Factors factors{inputs_.in(context, slab.thread) + (part * kWinogradPoints + point) * input_stride_, tile_stride_,
-                              filters + point % kWinogradInputs * filter_stride_, depth_of(part), {next + point * share, share * 4}};
+        if (point % kWinogradInputs == 0)
+          transforms_.filter(weights, words, point / kWinogradInputs, filters, filter_stride_);
+        const Factors factors{inputs_.in(context, slab.thread) + (part * kWinogradPoints + point) * input_stride_,
+                              tile_stride_,
+                              filters + point % kWinogradInputs * filter_stride_,
+                              depth_of(part),
+                              {next + point * share, share * 4}};
         int32_t* out = products + point * product_stride_;
         if (floats_) {
-          loops().multiply_floats(factors, nullptr, {reinterpret_cast<float*>(out), width(), slab.rows, panel.channels});
+          loops().multiply_floats(factors, nullptr,
+                                  {reinterpret_cast<float*>(out), width(), slab.rows, panel.channels});
         } else {
           loops().multiply_pairs(factors, {out, width(), slab.rows, panel.channels});
         }
@@ -112,10 +126,13 @@ class WinogradStep final : public PanelStep {
 
   void finish(const StepContext& context, TilePlace at, const int32_t* sums, const Panel& panel) const {
     const Extents& size = extents();
-    for (int64_t y = at.top; y < std::min(at.top + kWinogradOutputs, size.height); ++y, sums += kWinogradOutputs * width()) {
-      const Slab pixels{(at.image * size.height + y) * size.width + at.left, std::min(kWinogradOutputs, size.width - at.left), 0};
+    for (int64_t y = at.top; y < std::min(at.top + kWinogradOutputs, size.height);
+         ++y, sums += kWinogradOutputs * width()) {
+      const Slab pixels{(at.image * size.height + y) * size.width + at.left,
+                        std::min(kWinogradOutputs, size.width - at.left), 0};
       if (floats_) {
-        loops().finish_floats(reinterpret_cast<const float*>(sums), {columns<float>(panel, kBias), layer().min, layer().max},
+        loops().finish_floats(reinterpret_cast<const float*>(sums),
+                              {columns<float>(panel, kBias), layer().min, layer().max},
                               output<float>(context, pixels, panel));
       } else {
         loops().requantize(sums, {nullptr, columns<float>(panel, kScales)}, columns<int32_t>(panel, kBias), range_,
@@ -159,7 +176,8 @@ class Winograd final : public PanelPath {
         rows = reinterpret_cast<const int8_t*>(reordered.data());
       }
       for (int64_t tap = 0; tap < kTaps; ++tap) {
-        copy_plane(4, channels, words, rows + tap * words * 4, {kTaps * words, 1}, panel + tap * width() * 4, {1, kTaps * width()});
+        copy_plane(4, channels, words, rows + tap * words * 4, {kTaps * words, 1}, panel + tap * width() * 4,
+                   {1, kTaps * width()});
       }
     });
     auto* bias = column_array<int32_t>(packed, layer, kBias);

@@ -62,7 +62,8 @@ void multiply_row(const int8_t* row, const int32_t* corrections, const Int4Panel
         }
       }
       const IntVec correction = splat_word(corrections++);
-      XG_UNROLL for (int64_t j = 0; j < 2; ++j) group_sums[j] = hn::Add(group_sums[j], hn::Add(block_sums[j].total(), correction));
+      XG_UNROLL for (int64_t j = 0; j < 2; ++j) group_sums[j] =
+          hn::Add(group_sums[j], hn::Add(block_sums[j].total(), correction));
     }
     XG_UNROLL for (int64_t j = 0; j < 2; ++j) {
       totals[j] = hn::MulAdd(hn::ConvertTo(Floats(), group_sums[j]), group_scales(bytes, j), totals[j]);
@@ -73,7 +74,9 @@ void multiply_row(const int8_t* row, const int32_t* corrections, const Int4Panel
 }
 
 void widen(const Int4Panel& panel, const WideInt4Panel& wide) {
-  const auto less_eight = [](IntVec nibbles) HWY_ATTR { return hn::Sub(hn::BitCast(SignedBytes(), nibbles), hn::Set(SignedBytes(), 8)); };
+  const auto less_eight = [](IntVec nibbles) HWY_ATTR {
+    return hn::Sub(hn::BitCast(SignedBytes(), nibbles), hn::Set(SignedBytes(), 8));
+  };
   const auto [start, groups, blocks_per_group] = panel;
   const std::byte* bytes = start;
   int32_t* words = wide.words;
@@ -95,13 +98,14 @@ void widen(const Int4Panel& panel, const WideInt4Panel& wide) {
 
 // The float sums live in memory, since the integer ones fill the registers.
 template <size_t kRows>
-HWY_NOINLINE void multiply_tile(const int32_t* rows, int64_t stride, const WideInt4Panel& wide, Prefetcher& shared_prefetcher,
-                                float* sums) {
+HWY_NOINLINE void multiply_tile(const int32_t* rows, int64_t stride, const WideInt4Panel& wide,
+                                Prefetcher& shared_prefetcher, float* sums) {
   XG_UNROLL for (size_t i = 0; i < 2 * kRows; ++i) store(splat(0), sums + i * kLanes);
   Prefetcher prefetcher = shared_prefetcher;
   const int32_t* words = wide.words;
   const float* scales = wide.scales;
-  for (int64_t left = wide.blocks; left > 0; --left, rows += kWordsPerBlock, words += kWordsPerBlock * kPanel, scales += kPanel) {
+  for (int64_t left = wide.blocks; left > 0;
+       --left, rows += kWordsPerBlock, words += kWordsPerBlock * kPanel, scales += kPanel) {
     prefetcher.step();
     ByteSums block_sums[kRows][2];
     multiply_bytes<kWordsPerBlock, false>(rows, stride, words, block_sums);
@@ -116,15 +120,17 @@ HWY_NOINLINE void multiply_tile(const int32_t* rows, int64_t stride, const WideI
   shared_prefetcher = prefetcher;
 }
 
-void multiply_rows(const int8_t* rows, int64_t stride, int64_t count, const WideInt4Panel& wide, Upcoming upcoming, float* sums) {
+void multiply_rows(const int8_t* rows, int64_t stride, int64_t count, const WideInt4Panel& wide, Upcoming upcoming,
+                   float* sums) {
   Prefetcher prefetcher(upcoming, count_tiles(count) * wide.blocks);
   for_each_tile(count, [&](auto height, int64_t row) HWY_ATTR {
-    multiply_tile<height>(reinterpret_cast<const int32_t*>(rows + row * stride), stride / 4, wide, prefetcher, sums + row * kPanel);
+    multiply_tile<height>(reinterpret_cast<const int32_t*>(rows + row * stride), stride / 4, wide, prefetcher,
+                          sums + row * kPanel);
   });
 }
 
-void finish(const float* sums, const RowQuantization* rows, int32_t offset, const float* weight_sums, const float* scales,
-            const FloatFinish& how, Block<float> out) {
+void finish(const float* sums, const RowQuantization* rows, int32_t offset, const float* weight_sums,
+            const float* scales, const FloatFinish& how, Block<float> out) {
   const FloatFinisher finisher(how);
   for (int64_t row = 0; row < out.rows; ++row, sums += kPanel, out.data += out.stride) {
     const FloatVec zero_point = splat(static_cast<float>(rows[row].zero_point + offset));

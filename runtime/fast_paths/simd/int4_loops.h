@@ -30,8 +30,8 @@ struct Int4Loops {
   void (*multiply_row)(const int8_t* row, const int32_t* corrections, const Int4Panel& panel, float* sums);
 
   void (*widen)(const Int4Panel& panel, const WideInt4Panel& wide);
-  void (*multiply_rows)(const int8_t* rows, int64_t stride, int64_t count, const WideInt4Panel& wide,
-                        Upcoming upcoming, float* sums);
+  void (*multiply_rows)(const int8_t* rows, int64_t stride, int64_t count, const WideInt4Panel& wide, Upcoming upcoming,
+                        float* sums);
 
   // Takes each row's zero point, and `offset`, out of the sums. `scales` may be null.
   void (*finish)(const float* sums, const RowQuantization* rows, int32_t offset, const float* weight_sums,

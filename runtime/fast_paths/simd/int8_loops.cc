@@ -32,9 +32,12 @@ void prepare_bytes(const ByteRows& described, int32_t* row_terms) {
     IntVec total = hn::Zero(Ints());
     for (int64_t i = 0; i < padded; i += kVectorBytes) {
       auto bytes = hn::LoadU(d, from + i);
-      if (i + kVectorBytes > rows.length) bytes = hn::IfThenElse(hn::FirstN(d, std::max<int64_t>(rows.length - i, 0)), bytes, origin);
-      store_words(rows.is_signed ? hn::SaturatedSub(bytes, origin) : hn::Sub(bytes, origin), rows.words + row * rows.stride + i / 4);
-      if (rows.is_signed) total = hn::Add(total, hn::WidenMulPairwiseAdd(Ints(), sum_pairs(bytes), hn::Set(Shorts(), 1)));
+      if (i + kVectorBytes > rows.length)
+        bytes = hn::IfThenElse(hn::FirstN(d, std::max<int64_t>(rows.length - i, 0)), bytes, origin);
+      store_words(rows.is_signed ? hn::SaturatedSub(bytes, origin) : hn::Sub(bytes, origin),
+                  rows.words + row * rows.stride + i / 4);
+      if (rows.is_signed)
+        total = hn::Add(total, hn::WidenMulPairwiseAdd(Ints(), sum_pairs(bytes), hn::Set(Shorts(), 1)));
     }
     if (rows.is_signed) {
       row_terms[row] = static_cast<int32_t>(-128 * (hn::ReduceSum(Ints(), total) - padded * rows.origin(row)));
@@ -61,7 +64,8 @@ int64_t find_excess(const ByteRows& described, int64_t chain, int64_t row_step, 
     for (int64_t word = 0; word * 4 < rows.length; word += kLanes) {
       for (int64_t row = band; row < std::min(rows.count, band + kBand * row_step); row += row_step) {
         const auto bytes = hn::BitCast(SignedBytes(), load_words(rows.words + row * rows.stride + word));
-        ShortVec size = sum_chains(sum_pairs(hn::BitCast(UnsignedBytes(), rows.is_signed ? hn::Abs(bytes) : bytes)), chain);
+        ShortVec size =
+            sum_chains(sum_pairs(hn::BitCast(UnsignedBytes(), rows.is_signed ? hn::Abs(bytes) : bytes)), chain);
         if (rows.is_signed) size = hn::Add(size, hn::Abs(sum_chains(sum_pairs(bytes), chain)));
         const IntVec over = hn::BitCast(Ints(), hn::VecFromMask(Shorts(), hn::Gt(size, budget)));
         uint64_t bits = hn::BitsFromMask(Ints(), hn::Ne(over, hn::Zero(Ints()))) & chain_starts;
@@ -123,7 +127,8 @@ void add_residues_of(const Residue* residue, int64_t count, const int32_t* panel
     int32_t* row = sums + residue->sums;
     ByteSums products[1][2];
     multiply_bytes<1, kSignedRows>(&residue->word, 0, panel + residue->weights, products);
-    XG_UNROLL for (int64_t j = 0; j < 2; ++j) store_words(hn::Add(products[0][j].total(), load_words(row + j * kLanes)), row + j * kLanes);
+    XG_UNROLL for (int64_t j = 0; j < 2; ++j)
+        store_words(hn::Add(products[0][j].total(), load_words(row + j * kLanes)), row + j * kLanes);
   }
 }
 
@@ -179,11 +184,13 @@ void convolve_depthwise_of(const DepthwiseRun& described) {
         const ShortVec b = pair == kPairs - 1 ? a : tap(2 * pair + 1, offset);
         const int32_t* weights = panel + (2 + pair) * kPanel;
         low = multiply_add_pairs(hn::BitCast(Ints(), hn::InterleaveLower(Shorts(), a, b)), load_words(weights), low);
-        high = multiply_add_pairs(hn::BitCast(Ints(), hn::InterleaveUpper(Shorts(), a, b)), load_words(weights + kLanes), high);
+        high = multiply_add_pairs(hn::BitCast(Ints(), hn::InterleaveUpper(Shorts(), a, b)),
+                                  load_words(weights + kLanes), high);
       }
       const auto* scales = reinterpret_cast<const float*>(panel + kPanel);
       // Demoting within blocks of 128 bits undoes the interleaving.
-      requantizer.store(hn::ReorderDemote2To(Shorts(), requantizer.scale(low, load(scales)), requantizer.scale(high, load(scales + kLanes))),
+      requantizer.store(hn::ReorderDemote2To(Shorts(), requantizer.scale(low, load(scales)),
+                                             requantizer.scale(high, load(scales + kLanes))),
                         run.out + pixel * run.channels + channel, run.channels - channel);
     }
   }

@@ -4,9 +4,9 @@
 
 namespace xg::runtime {
 
-// The fastest byte product without VNNI keeps its sums in 16 bits, and so is exact only for small inputs. A chain is the
-// run of words whose products are summed in 16 bits before they are widened. Each half of a word has its own sum, and
-// the input bytes that feed it must stay within a budget, whatever the weights are.
+// The fastest byte product without VNNI keeps its sums in 16 bits, and so is exact only for small inputs. A chain is
+// the run of words whose products are summed in 16 bits before they are widened. Each half of a word has its own sum,
+// and the input bytes that feed it must stay within a budget, whatever the weights are.
 inline constexpr int32_t kUnsignedBudget = 256;  // Of their sum, with signed weights.
 inline constexpr int32_t kSignedBudget = 126;    // Of the positive and of the negative ones, with unsigned weights.
 
@@ -32,7 +32,7 @@ struct ChainId {
 
 // A word that was taken out of its chain, to be multiplied on its own.
 struct Residue {
-  int32_t sums;     // Offsets in words: of its row's sums, and of its weights in the panel.
+  int32_t sums;  // Offsets in words: of its row's sums, and of its weights in the panel.
   int32_t weights;
   int32_t word;
 };

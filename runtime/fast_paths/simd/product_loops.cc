@@ -35,13 +35,15 @@ HWY_NOINLINE void multiply_tile(const Factors& factors, int64_t row, Prefetcher&
     XG_UNROLL for (size_t j = 0; j < kVectors; ++j) weights[j] = load_words(panel + k * kPanel + j * kLanes);
     XG_UNROLL for (size_t i = 0; i < kRows; ++i) {
       const int32_t* at = rows + i * stride + k;
-      const IntVec word = hwy::IsFloat<T>() ? hn::BitCast(Ints(), splat(*reinterpret_cast<const float*>(at))) : splat_word(at);
+      const IntVec word =
+          hwy::IsFloat<T>() ? hn::BitCast(Ints(), splat(*reinterpret_cast<const float*>(at))) : splat_word(at);
       XG_UNROLL for (size_t j = 0; j < kVectors; ++j) sums[i][j] = multiply_add(word, weights[j], sums[i][j]);
     }
   };
   Prefetcher prefetcher = shared_prefetcher;
   int64_t left = factors.depth;
-  for (; left >= kWordsPerPrefetch; left -= kWordsPerPrefetch, rows += kWordsPerPrefetch, panel += kWordsPerPrefetch * kPanel) {
+  for (; left >= kWordsPerPrefetch;
+       left -= kWordsPerPrefetch, rows += kWordsPerPrefetch, panel += kWordsPerPrefetch * kPanel) {
     prefetcher.step();
     XG_UNROLL for (int64_t k = 0; k < kWordsPerPrefetch; ++k) accumulate(k);
   }
@@ -66,10 +68,10 @@ HWY_NOINLINE void multiply_tile(const Factors& factors, int64_t row, Prefetcher&
 
 template <typename T>
 void multiply_words(const Factors& factors, const FloatFinish* finish, Block<T> out) {
-  Prefetcher prefetcher(factors.upcoming,
-                        count_tiles(out.rows) * (factors.depth / kWordsPerPrefetch));
+  Prefetcher prefetcher(factors.upcoming, count_tiles(out.rows) * (factors.depth / kWordsPerPrefetch));
   for_each_tile(out.rows, [&](auto rows, int64_t row) HWY_ATTR {
-    (out.channels > kLanes ? multiply_tile<T, rows, 2> : multiply_tile<T, rows, 1>)(factors, row, prefetcher, finish, out);
+    (out.channels > kLanes ? multiply_tile<T, rows, 2> : multiply_tile<T, rows, 1>)(factors, row, prefetcher, finish,
+                                                                                    out);
   });
 }
 
@@ -98,7 +100,8 @@ void multiply_floats(const Factors& factors, const FloatFinish* finish, Block<fl
 
 void multiply_pairs(const Factors& factors, Block<int32_t> out) { multiply_words(factors, nullptr, out); }
 
-void requantize(const int32_t* sums, const IntegerFinish& how, const int32_t* bias, Int8Range range, Block<int8_t> out) {
+void requantize(const int32_t* sums, const IntegerFinish& how, const int32_t* bias, Int8Range range,
+                Block<int8_t> out) {
   const Requantizer requantizer(range);
   const FloatVec scales[2] = {load(how.scales), load(how.scales + kLanes)};
   const IntVec biases[2] = {load_words(bias), load_words(bias + kLanes)};
@@ -110,8 +113,9 @@ void requantize(const int32_t* sums, const IntegerFinish& how, const int32_t* bi
       low = hn::Add(low, splat_word(row_terms + row));
       high = hn::Add(high, splat_word(row_terms + row));
     }
-    requantizer.store(hn::OrderedDemote2To(Shorts(), requantizer.scale(low, scales[0]), requantizer.scale(high, scales[1])),
-                      out.data, out.channels);
+    requantizer.store(
+        hn::OrderedDemote2To(Shorts(), requantizer.scale(low, scales[0]), requantizer.scale(high, scales[1])), out.data,
+        out.channels);
   }
 }
 
@@ -122,7 +126,8 @@ void dequantize(const int32_t* sums, const IntegerFinish& how, const RowQuantiza
     const IntVec term = hn::Set(Ints(), how.row_terms != nullptr ? how.row_terms[row] : 0);
     XG_UNROLL for (int64_t j = 0; j < 2; ++j) {
       const FloatVec total = hn::ConvertTo(Floats(), hn::Add(load_words(sums + j * kLanes), term));
-      finisher.store(hn::Mul(hn::Mul(total, splat(rows[row].scale)), load(how.scales + j * kLanes)), j, out.data, out.channels);
+      finisher.store(hn::Mul(hn::Mul(total, splat(rows[row].scale)), load(how.scales + j * kLanes)), j, out.data,
+                     out.channels);
     }
   }
 }
@@ -135,7 +140,9 @@ HWY_INLINE float rounded(float value) {
 
 RowQuantization quantize_row(const float* from, int64_t count, int8_t* to) {
   const auto padded = [&](int64_t i) HWY_ATTR {
-    return HWY_LIKELY(i + kLanes <= count) ? load(from + i) : hn::LoadN(Floats(), from + std::min(i, count), std::max<int64_t>(count - i, 0));
+    return HWY_LIKELY(i + kLanes <= count)
+               ? load(from + i)
+               : hn::LoadN(Floats(), from + std::min(i, count), std::max<int64_t>(count - i, 0));
   };
   FloatVec lowest[2] = {splat(0), splat(0)};
   FloatVec highest[2] = {splat(0), splat(0)};
@@ -179,7 +186,8 @@ int32_t sum_bytes(const int8_t* bytes, int64_t count) {
   IntVec total = hn::Zero(Ints());
   for (int64_t i = 0; i < count; i += kVectorBytes) {
     ByteSums sums;
-    sums.accumulate(true, hn::Set(Ints(), 0x01010101), hn::BitCast(Ints(), hn::LoadN(SignedBytes(), bytes + i, count - i)));
+    sums.accumulate(true, hn::Set(Ints(), 0x01010101),
+                    hn::BitCast(Ints(), hn::LoadN(SignedBytes(), bytes + i, count - i)));
     total = hn::Add(total, sums.total());
   }
   return hn::ReduceSum(Ints(), total);

@@ -69,9 +69,10 @@ struct ProductLoops {
 
   // Each reads sums [rows][panel_width].
   void (*finish_floats)(const float* sums, const FloatFinish& finish, Block<float> out);
-  void (*requantize)(const int32_t* sums, const IntegerFinish& how, const int32_t* bias, Int8Range range, Block<int8_t> out);
-  void (*dequantize)(const int32_t* sums, const IntegerFinish& how, const RowQuantization* rows, const FloatFinish& finish,
-                     Block<float> out);
+  void (*requantize)(const int32_t* sums, const IntegerFinish& how, const int32_t* bias, Int8Range range,
+                     Block<int8_t> out);
+  void (*dequantize)(const int32_t* sums, const IntegerFinish& how, const RowQuantization* rows,
+                     const FloatFinish& finish, Block<float> out);
 
   // Fills the row with its zero point up to a multiple of 64.
   RowQuantization (*quantize_row)(const float* from, int64_t count, int8_t* to);

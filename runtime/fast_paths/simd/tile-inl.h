@@ -92,7 +92,9 @@ HWY_INLINE void multiply_bytes(const int32_t* rows, int64_t stride, const int32_
 
 // The even and the odd bytes of a vector, as signed 16-bit lanes.
 HWY_INLINE ShortVec odd_bytes(IntVec words) { return hn::ShiftRight<8>(hn::BitCast(Shorts(), words)); }
-HWY_INLINE ShortVec even_bytes(IntVec words) { return hn::ShiftRight<8>(hn::ShiftLeft<8>(hn::BitCast(Shorts(), words))); }
+HWY_INLINE ShortVec even_bytes(IntVec words) {
+  return hn::ShiftRight<8>(hn::ShiftLeft<8>(hn::BitCast(Shorts(), words)));
+}
 
 // Rounds to even, and saturates below only. Highway's own conversion spends three more instructions on the rest.
 HWY_INLINE IntVec nearest(FloatVec x) {
@@ -160,7 +162,8 @@ class FloatFinisher {
 class Prefetcher {
  public:
   HWY_INLINE Prefetcher(Upcoming upcoming, int64_t steps)
-      : next_(reinterpret_cast<uintptr_t>(upcoming.data)), stride_(std::min<int64_t>(upcoming.bytes / std::max<int64_t>(steps, 1) + 1, 64)) {}
+      : next_(reinterpret_cast<uintptr_t>(upcoming.data)),
+        stride_(std::min<int64_t>(upcoming.bytes / std::max<int64_t>(steps, 1) + 1, 64)) {}
 
   HWY_INLINE void step() {
     __builtin_prefetch(reinterpret_cast<const void*>(next_), 0, 2);
@@ -181,12 +184,23 @@ HWY_INLINE void for_each_tile(int64_t rows, const Tile& tile) {
   for (int64_t left = count_tiles(rows); left > 0; --left) {
     const int64_t height = rows - row > (kProductRows - 1) * left ? kProductRows : (rows - row + left - 1) / left;
     switch (height) {
-      case 1: tile(std::integral_constant<size_t, 1>(), row); break;
-      case 2: tile(std::integral_constant<size_t, 2>(), row); break;
-      case 3: tile(std::integral_constant<size_t, 3>(), row); break;
-      case 4: tile(std::integral_constant<size_t, 4>(), row); break;
-      case 5: tile(std::integral_constant<size_t, 5>(), row); break;
-      default: tile(std::integral_constant<size_t, kProductRows>(), row);
+      case 1:
+        tile(std::integral_constant<size_t, 1>(), row);
+        break;
+      case 2:
+        tile(std::integral_constant<size_t, 2>(), row);
+        break;
+      case 3:
+        tile(std::integral_constant<size_t, 3>(), row);
+        break;
+      case 4:
+        tile(std::integral_constant<size_t, 4>(), row);
+        break;
+      case 5:
+        tile(std::integral_constant<size_t, 5>(), row);
+        break;
+      default:
+        tile(std::integral_constant<size_t, kProductRows>(), row);
     }
     row += height;
   }

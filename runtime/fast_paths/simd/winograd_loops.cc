@@ -105,7 +105,8 @@ void transform_input(const void* const* pixels, int64_t first, int64_t channels,
         if constexpr (std::is_same_v<D, Floats>) {
           line[y] = load(static_cast<const float*>(pixels[y * 6 + x]) + channel);
         } else {
-          line[y] = hn::PromoteTo(D(), hn::LoadU(hn::Rebind<int8_t, D>(), static_cast<const int8_t*>(pixels[y * 6 + x]) + channel));
+          line[y] = hn::PromoteTo(
+              D(), hn::LoadU(hn::Rebind<int8_t, D>(), static_cast<const int8_t*>(pixels[y * 6 + x]) + channel));
         }
       }
       transform_input_line(line);
@@ -129,7 +130,8 @@ HWY_INLINE void transform_filter_vector(const int32_t* weights, const Read& read
   const auto g0 = column(0);
   const auto g1 = column(1);
   const auto g2 = column(2);
-  XG_UNROLL for (int64_t point = 0; point < 6; ++point) store_words(filter_at(point, g0, g1, g2), to + point * point_stride);
+  XG_UNROLL for (int64_t point = 0; point < 6; ++point)
+      store_words(filter_at(point, g0, g1, g2), to + point * point_stride);
 }
 
 template <bool kFloats, int64_t kRow>
@@ -137,10 +139,13 @@ void transform_filter_row(const int32_t* weights, int64_t words, int32_t* to, in
   for (; words > 0; --words, weights += 9 * kPanel, to += (kFloats ? 1 : 2) * kPanel) {
     XG_UNROLL for (int64_t j = 0; j < kPanel; j += kLanes) {
       if constexpr (kFloats) {
-        transform_filter_vector<kRow>(weights + j, [](IntVec v) HWY_ATTR { return hn::BitCast(Floats(), v); }, to + j, point_stride);
+        transform_filter_vector<kRow>(
+            weights + j, [](IntVec v) HWY_ATTR { return hn::BitCast(Floats(), v); }, to + j, point_stride);
       } else {
-        transform_filter_vector<kRow>(weights + j, [](IntVec v) HWY_ATTR { return even_bytes(v); }, to + j, point_stride);
-        transform_filter_vector<kRow>(weights + j, [](IntVec v) HWY_ATTR { return odd_bytes(v); }, to + kPanel + j, point_stride);
+        transform_filter_vector<kRow>(
+            weights + j, [](IntVec v) HWY_ATTR { return even_bytes(v); }, to + j, point_stride);
+        transform_filter_vector<kRow>(
+            weights + j, [](IntVec v) HWY_ATTR { return odd_bytes(v); }, to + kPanel + j, point_stride);
       }
     }
   }
@@ -148,8 +153,9 @@ void transform_filter_row(const int32_t* weights, int64_t words, int32_t* to, in
 
 template <bool kFloats>
 void transform_filter(const int32_t* weights, int64_t words, int64_t row, int32_t* to, int64_t point_stride) {
-  static constexpr std::array kRows{transform_filter_row<kFloats, 0>, transform_filter_row<kFloats, 1>, transform_filter_row<kFloats, 2>,
-                                    transform_filter_row<kFloats, 3>, transform_filter_row<kFloats, 4>, transform_filter_row<kFloats, 5>};
+  static constexpr std::array kRows{transform_filter_row<kFloats, 0>, transform_filter_row<kFloats, 1>,
+                                    transform_filter_row<kFloats, 2>, transform_filter_row<kFloats, 3>,
+                                    transform_filter_row<kFloats, 4>, transform_filter_row<kFloats, 5>};
   kRows[row](weights, words, to, point_stride);
 }
 
@@ -164,7 +170,8 @@ void transform_output(const int32_t* products, int64_t point_stride, int64_t til
     V half_done[4][6];
     for (int64_t x = 0; x < 6; ++x) {
       V line[6];
-      XG_UNROLL for (int64_t y = 0; y < 6; ++y) line[y] = hn::BitCast(D(), load_words(products + (y * 6 + x) * point_stride));
+      XG_UNROLL for (int64_t y = 0; y < 6; ++y) line[y] =
+          hn::BitCast(D(), load_words(products + (y * 6 + x) * point_stride));
       transform_output_line(line);
       XG_UNROLL for (int64_t y = 0; y < 4; ++y) half_done[y][x] = line[y];
     }
