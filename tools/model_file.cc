@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/error.h"
 #include "importers/pt2/importer.h"
@@ -12,29 +11,10 @@
 #include "schema/file_header.h"
 #include "schema/xnn_payload.h"
 #include "tools/lowering.h"
+#include "tools/temporary_path.h"
 
 namespace xg::tools {
 namespace {
-
-class TemporaryName {
- public:
-  TemporaryName() {
-    const char* variable = std::getenv("TMPDIR");
-    const std::string folder = variable != nullptr && *variable != '\0' ? variable : "/tmp";
-    path_ = folder + "/xnngraph-XXXXXX";
-    const int descriptor = mkstemp(path_.data());
-    if (descriptor < 0) or_throw(io_failure("create a temporary file in", folder));
-    close(descriptor);
-  }
-  TemporaryName(const TemporaryName&) = delete;
-  TemporaryName& operator=(const TemporaryName&) = delete;
-  ~TemporaryName() { unlink(path_.c_str()); }
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
 
 // A damaged file that is named as a lowered one counts too: the loader's message suits it best.
 bool is_lowered(const std::string& path) {
@@ -50,7 +30,7 @@ bool is_lowered(const std::string& path) {
 
 ModelFile::ModelFile(std::string path) : path_(std::move(path)) {
   if (is_lowered(path_)) return;
-  const TemporaryName temporary;
+  const TemporaryPath temporary;
   lowered_size_ = or_throw(lower(path_, temporary.path())).file_bytes;
   lowered_ = ::open(temporary.path().c_str(), O_RDONLY | O_CLOEXEC);
   if (lowered_ < 0) or_throw(io_failure("open", temporary.path()));

@@ -1,0 +1,49 @@
+#pragma once
+
+// Graph to graph. Each pass keeps the results, and returns how many places it changed. passes.cc orders them.
+
+#include <cstddef>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "graph/graph.h"
+
+namespace xg::passes {
+
+size_t fold_constants(graph::Graph& graph);
+size_t simplify(graph::Graph& graph);
+size_t recognize_norms(graph::Graph& graph);
+size_t recognize_rope(graph::Graph& graph);
+size_t recognize_attention(graph::Graph& graph);
+size_t sink_permutes(graph::Graph& graph);
+size_t fold_affine(graph::Graph& graph);
+size_t fold_pads(graph::Graph& graph);
+size_t widen_state(graph::Graph& graph);
+size_t move_quantization(graph::Graph& graph);
+size_t gather_before_widening(graph::Graph& graph);
+size_t skip_unread_rows(graph::Graph& graph);
+// The one that changes results, in the ways that it adds to the graph's notes.
+size_t relax_quantization(graph::Graph& graph);
+
+struct Pass {
+  std::string_view name;
+  size_t (*run)(graph::Graph& graph);
+  std::string_view reported_as;  // Empty if a user would not care.
+};
+
+// Before a model is quantized, and after.
+std::span<const Pass> simplifying_passes();
+std::span<const Pass> finishing_passes();
+
+// The count of changes under each Pass::reported_as.
+using Tally = std::map<std::string_view, size_t>;
+void run_passes(std::span<const Pass> passes, graph::Graph& graph, Tally& tally);
+
+// On request, these change the model's inputs and outputs. They throw, saying why, if the model does not suit them.
+void keep_last_logits(graph::Graph& graph);
+void quantize_inputs(graph::Graph& graph);
+void quantize_outputs(graph::Graph& graph);
+
+}  // namespace xg::passes

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <unordered_map>
+
+#include "base/atomic_file.h"
+#include "graph/graph.h"
+#include "schema/program_generated.h"
+
+struct XXH3_state_s;
+
+namespace xg::serializer {
+
+// Streams a .xnng file: first any data, of which equal pieces are stored once, and at last the program.
+class ProgramWriter {
+ public:
+  explicit ProgramWriter(AtomicFile& file);
+  ~ProgramWriter();
+
+  fb::Extent add(Bytes bytes);
+  fb::Extent add(graph::Value constant);
+  void finish(const fb::ProgramT& program);
+
+ private:
+  using Sink = std::function<void(Bytes)>;
+  using Hasher = std::unique_ptr<XXH3_state_s, void (*)(XXH3_state_s*)>;
+
+  fb::Extent add_stream(const std::function<void(const Sink&)>& produce);
+  void append(Bytes bytes);
+  void flush();
+  uint64_t size() const { return file_.size() + pending_.size(); }
+
+  AtomicFile& file_;
+  std::vector<std::byte> pending_;
+  Hasher all_data_;
+  std::unordered_map<graph::Value, fb::Extent> by_value_;
+  std::map<std::array<uint64_t, 3>, fb::Extent> by_content_;  // By size and 128-bit hash.
+};
+
+}  // namespace xg::serializer
