@@ -72,6 +72,11 @@ std::optional<QuantizedWeight> quantized_weight(Value node) {
   return weight.groups == 1 || node->rank() == 2 ? std::optional(weight) : std::nullopt;
 }
 
+std::optional<int32_t> bias_steps(double bias, double input_scale, double weight_scale) {
+  const double steps = std::nearbyint(bias / (input_scale * weight_scale));
+  return std::abs(steps) <= 0x1p30 ? std::optional(static_cast<int32_t>(steps)) : std::nullopt;
+}
+
 Value dynamic_choice(Value node) {
   if (!node->is<Dequantize>() || !node->input(0)->is<Quantize>() || !eight_bit_range(node)) return nullptr;
   const Value quantized = node->input(0);

@@ -40,6 +40,9 @@ struct QuantizedWeight {
 };
 std::optional<QuantizedWeight> quantized_weight(Value node);
 
+// A static layer's bias as the integer that is added to its sums, if that leaves them room in 32 bits.
+std::optional<int32_t> bias_steps(double bias, double input_scale, double weight_scale);
+
 // If `node` dequantizes what was just quantized to 8 bits with parameters chosen at run time from that very tensor:
 // the ChooseQParams node of the scale, whose operand is the float tensor. Otherwise null.
 Value dynamic_choice(Value node);

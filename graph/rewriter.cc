@@ -6,15 +6,18 @@ namespace xg::graph {
 
 size_t Rewriter::run(Graph& graph, const Rule& rule) {
   Rewriter rewriter(graph, rule);
-  Values rewritten(graph.id_limit());
+  Values& rewritten = rewriter.rewritten_;
+  rewritten.resize(graph.id_limit());
   for (const Value node : rewriter.users_.order()) {
     Values operands = node->inputs;
     for (Value& operand : operands) operand = rewritten[operand->id];
     graph.set_origin(node->origin);
     rewriter.original_ = node;
-    const Value rebuilt = operands == node->inputs ? node : graph.add(node->op, std::move(operands));
-    rewritten[node->id] = rewriter.visit(rebuilt);
-    rewriter.count_uses(rewritten[node->id], rewriter.users_.count(node));
+    const Value rebuilt = operands == node->inputs ? node : graph.add(node->op, operands);
+    const Value result = rewritten[node->id] = rewriter.visit(rebuilt);
+    // A node that gives way to its own operand no longer uses it.
+    const bool gave_way = std::ranges::count(operands, result) > 0;
+    rewriter.count_uses(result, rewriter.users_.count(node) - (gave_way ? 1 : 0));
   }
   for (Port& output : graph.outputs) output.value = rewritten[output.value->id];
   for (Value& check : graph.checks) check = rewritten[check->id];
@@ -38,14 +41,10 @@ Value Rewriter::visit(Value node) {
 
 void Rewriter::count_uses(Value replacement, size_t count) {
   uses_.resize(graph().id_limit());
-  // A view that a rule has made passes its users on to what it views.
-  for (Value value = replacement;; value = value->input(0)) {
-    const bool was_counted = uses_[value->id] > 0;
-    const bool takes_over = was_counted && std::ranges::any_of(original_->inputs, [&](Value input) {
-                              return input == value && users_.count(input) == 1;
-                            });
-    uses_[value->id] += count - (takes_over && value == replacement ? 1 : 0);
-    if (was_counted || !value->is_view() || uses_[value->input(0)->id] > 0) break;
+  uses_[replacement->id] += count;
+  // A view that a rule has made passes its users on to the new node that it views.
+  for (Value view = replacement; view->is_view() && uses_[view->input(0)->id] == 0; view = view->input(0)) {
+    uses_[view->input(0)->id] = count;
   }
 }
 

@@ -27,6 +27,7 @@ class Rewriter : public Builder {
 
   // The node being rewritten as it was before this run, and who read what then.
   Value original() const { return original_; }
+  Value rewritten(Value earlier) const { return rewritten_[earlier->id]; }
   const Users& users() const { return users_; }
 
  private:
@@ -37,6 +38,7 @@ class Rewriter : public Builder {
   const Rule& rule_;
   Users users_;
   Value original_ = nullptr;
+  Values rewritten_;          // By the id of an original node.
   std::vector<size_t> uses_;  // By the id of a rewritten node.
   size_t replaced_ = 0;
   int depth_ = 0;

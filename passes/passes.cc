@@ -1,0 +1,46 @@
+#include "passes/passes.h"
+
+namespace xg::passes {
+namespace {
+
+// Patterns are recognised before permutes move, since that would blur them.
+constexpr Pass kSimplifying[] = {
+    {"fold_constants", fold_constants, ""},
+    {"simplify", simplify, ""},
+    {"widen_state", widen_state, ""},
+    {"fold_constants", fold_constants, ""},
+    {"simplify", simplify, ""},
+    {"recognize_norms", recognize_norms, "norms and their weights"},
+    {"recognize_rope", recognize_rope, "rotary embeddings"},
+    {"recognize_attention", recognize_attention, "attentions, masks and grouped heads"},
+    {"sink_permutes", sink_permutes, ""},
+    {"simplify", simplify, ""},
+    {"fold_affine", fold_affine, "scales and shifts into weights"},
+    {"fold_pads", fold_pads, "pads into convolutions"},
+    {"fold_constants", fold_constants, ""},
+};
+
+constexpr Pass kFinishing[] = {
+    {"fold_constants", fold_constants, ""},
+    {"move_quantization", move_quantization, ""},
+    {"fold_constants", fold_constants, ""},
+    {"fold_pads", fold_pads, "pads into convolutions"},
+    {"gather_before_widening", gather_before_widening, "lookups in quantized or 16-bit tables"},
+    {"relax_quantization", relax_quantization, ""},
+    {"skip_unread_rows", skip_unread_rows, "nodes narrowed to the rows that are read"},
+    {"fold_constants", fold_constants, ""},
+};
+
+}  // namespace
+
+std::span<const Pass> simplifying_passes() { return kSimplifying; }
+std::span<const Pass> finishing_passes() { return kFinishing; }
+
+void run_passes(std::span<const Pass> passes, graph::Graph& graph, Tally& tally) {
+  for (const Pass& pass : passes) {
+    const size_t changes = pass.run(graph);
+    if (changes > 0 && !pass.reported_as.empty()) tally[pass.reported_as] += changes;
+  }
+}
+
+}  // namespace xg::passes
