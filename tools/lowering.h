@@ -17,7 +17,8 @@ namespace xg::tools {
 // The inputs of one call, in the model's order and dtypes.
 using Call = std::vector<graph::Tensor>;
 
-// Reads call `index`, for a model with these inputs. Calls are read one at a time, since there may be many. May throw Error.
+// Reads call `index`, for a model with these inputs. Calls are read one at a time, since there may be many. May throw
+// Error.
 struct CallSource {
   size_t count = 0;
   std::function<Call(size_t index, const std::vector<graph::Port>& inputs)> read;

@@ -1,0 +1,20 @@
+#pragma once
+
+// The stages between a .pt2 file and a graph that is ready to write, which `lower` and `verify` share.
+
+#include <string>
+
+#include "importers/zip_archive.h"
+#include "passes/passes.h"
+#include "tools/lowering.h"
+
+namespace xg::tools {
+
+// The export as a simplified graph. `path` names the file in errors.
+graph::Graph import_model(const std::string& path, const importers::SharedBytes& file, const LowerOptions& options,
+                          passes::Tally& tally);
+
+// What follows quantization: integer inputs and outputs if asked, then the finishing passes.
+void finish_model(graph::Graph& graph, const LowerOptions& options, passes::Tally& tally);
+
+}  // namespace xg::tools

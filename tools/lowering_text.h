@@ -1,0 +1,23 @@
+#pragma once
+
+// The parts of what `lower` prints.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "passes/passes.h"
+#include "serializer/serializer.h"
+
+namespace xg::tools {
+
+// "1 step", "2 steps"
+std::string counted(size_t count, std::string_view noun);
+
+// What was delegated, what runs on kernels and why, and what was fused.
+std::string steps_text(const serializer::Written& written, const passes::Tally& tally);
+
+// Where results may differ from PyTorch's. Empty without notes.
+std::string relaxations_text(const std::vector<std::string>& notes);
+
+}  // namespace xg::tools
