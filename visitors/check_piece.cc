@@ -1,0 +1,74 @@
+// The validator knows every limit of XNNPACK, so the visitors need not repeat them: whatever lowers will load.
+
+#include <algorithm>
+
+#include "graph/queries.h"
+#include "graph/symbols.h"
+#include "schema/xnn_shapes.h"
+#include "schema/xnn_validator.h"
+#include "visitors/delegate_graph.h"
+
+namespace xg::visitors {
+namespace {
+
+using graph::Value;
+
+// The validator's message is about the node at a position in an XNNGraph, which a user of lowering never sees.
+Status without_position(const Status& status) {
+  const size_t end = status.message().find(')');
+  if (status.ok() || end == std::string::npos) return status;
+  const size_t start = status.message().find('(');
+  return {status.code(), status.message().substr(start + 1, end - start - 1) + status.message().substr(end + 1)};
+}
+
+xnn::Constant describe_constant(Value data, bool is_scales) {
+  const auto* constant = data->as<graph::Constant>();
+  const bool is_readable = is_scales && constant != nullptr && constant->tensor.is_dense() && data->dtype == DType::kF32;
+  return {.size = static_cast<uint64_t>(graph::example_bytes(data)),
+          .data = is_readable ? constant->tensor.data : nullptr};
+}
+
+// Each symbol's least value, if the guards allow that.
+std::optional<graph::Bindings> smallest_bindings(const graph::Graph& graph) {
+  graph::Bindings bindings;
+  for (const graph::SymbolSource& source : graph::symbol_sources(graph)) {
+    bindings[source.symbol->text] = source.symbol->lowest;
+  }
+  const auto holds = [&](const graph::Guard& guard) { return guard.condition.evaluate(bindings) != 0; };
+  return !bindings.empty() && std::ranges::all_of(graph.guards, holds) ? std::optional(bindings) : std::nullopt;
+}
+
+}  // namespace
+
+Status check_piece(const graph::Graph& graph, const Piece& piece) {
+  DelegateGraph delegate;
+  std::vector<xnn::Constant> constants;
+  const Id result = delegate.add(piece);
+  delegate.set_arguments(piece.inputs, {result});
+  for (const Value data : delegate.constants()) {
+    const auto reads = [&](auto member) { return std::ranges::find(delegate.values(), data, member); };
+    constants.push_back(describe_constant(data, reads(&XnnValue::scales) != delegate.values().end()));
+    const auto reader = reads(&XnnValue::data);
+    if (reader != delegate.values().end() && reader->datatype == xnn::XNNDatatype::fp32) constants.back().stored_as = data->dtype;
+  }
+  const std::vector<std::byte> payload = xnn::write_payload(delegate.flatbuffer(keyed_by_index));
+  XG_ASSIGN(const xnn::Payload parsed, xnn::parse_payload(payload));
+  const Result<xnn::CheckedGraph> checked =
+      xnn::validate(parsed, [&](std::string_view key) { return constants.at(std::stoul(std::string(key))); });
+  if (!checked.ok()) return without_position(checked.status());
+
+  std::vector<xnn::Shape> shapes = xnn::declared_shapes(*checked);
+  XG_TRY(without_position(xnn::infer_shapes(*checked, shapes)));
+  if (shapes[result] != checked->values[result].shape) {
+    return failure(Code::kUnsupported, "XNNPACK would give it the shape ", shapes[result].span());
+  }
+  const bool is_fixed = std::ranges::all_of(piece.inputs, [](Value input) { return graph::is_static(input->shape); });
+  const std::optional<graph::Bindings> smallest = is_fixed ? std::nullopt : smallest_bindings(graph);
+  if (!smallest) return {};
+  for (size_t id = 0; id < shapes.size(); ++id) {
+    shapes[id] = xnn::Shape::of(graph::evaluate(delegate.values()[id].shape, *smallest));
+  }
+  return without_position(xnn::infer_shapes(*checked, shapes));
+}
+
+}  // namespace xg::visitors
