@@ -32,15 +32,20 @@ Status damaged(std::string_view why) { return failure(Code::kInvalidModel, "dama
 
 }  // namespace
 
-std::vector<std::byte> write_payload(Bytes flatbuffer, Bytes constants) {
+std::vector<std::byte> write_payload_head(Bytes flatbuffer, uint64_t constants_size) {
   Frame frame;
   frame.flatbuffer_size = static_cast<uint32_t>(flatbuffer.size());
   frame.constants_offset = frame.flatbuffer_offset + static_cast<uint32_t>(round_up(flatbuffer.size(), kPayloadAlignment));
-  frame.constants_size = constants.size();
-  std::vector<std::byte> payload(frame.constants_offset + constants.size());
+  frame.constants_size = constants_size;
+  std::vector<std::byte> payload(frame.constants_offset);
   std::memcpy(payload.data(), &frame, sizeof frame);
   std::copy(flatbuffer.begin(), flatbuffer.end(), payload.data() + frame.flatbuffer_offset);
-  std::copy(constants.begin(), constants.end(), payload.data() + frame.constants_offset);
+  return payload;
+}
+
+std::vector<std::byte> write_payload(Bytes flatbuffer, Bytes constants) {
+  std::vector<std::byte> payload = write_payload_head(flatbuffer, constants.size());
+  payload.insert(payload.end(), constants.begin(), constants.end());
   return payload;
 }
 

@@ -37,6 +37,8 @@ struct Payload {
 
 // Frames a finished XNNGraph. Offsets into `constants` should be multiples of kPayloadAlignment.
 std::vector<std::byte> write_payload(Bytes flatbuffer, Bytes constants = {});
+// The same up to the constants, for a writer that streams them.
+std::vector<std::byte> write_payload_head(Bytes flatbuffer, uint64_t constants_size);
 
 // Whether `bytes` begin as a payload does.
 bool looks_like_payload(Bytes bytes);

@@ -21,11 +21,13 @@ Status without_position(const Status& status) {
   return {status.code(), status.message().substr(start + 1, end - start - 1) + status.message().substr(end + 1)};
 }
 
-xnn::Constant describe_constant(Value data, bool is_scales) {
+xnn::Constant describe_constant(const DelegateGraph& delegate, Value data) {
+  const bool is_scales = std::ranges::count(delegate.values(), data, &XnnValue::scales) > 0;
   const auto* constant = data->as<graph::Constant>();
   const bool is_readable = is_scales && constant != nullptr && constant->tensor.is_dense() && data->dtype == DType::kF32;
   return {.size = static_cast<uint64_t>(graph::example_bytes(data)),
-          .data = is_readable ? constant->tensor.data : nullptr};
+          .data = is_readable ? constant->tensor.data : nullptr,
+ .stored_as = delegate.stored_as(data)};
 }
 
 // Each symbol's least value, if the guards allow that.
@@ -46,10 +48,7 @@ Status check_piece(const graph::Graph& graph, const Piece& piece) {
   const Id result = delegate.add(piece);
   delegate.set_arguments(piece.inputs, {result});
   for (const Value data : delegate.constants()) {
-    const auto reads = [&](auto member) { return std::ranges::find(delegate.values(), data, member); };
-    constants.push_back(describe_constant(data, reads(&XnnValue::scales) != delegate.values().end()));
-    const auto reader = reads(&XnnValue::data);
-    if (reader != delegate.values().end() && reader->datatype == xnn::XNNDatatype::fp32) constants.back().stored_as = data->dtype;
+    constants.push_back(describe_constant(delegate, data));
   }
   const std::vector<std::byte> payload = xnn::write_payload(delegate.flatbuffer(keyed_by_index));
   XG_ASSIGN(const xnn::Payload parsed, xnn::parse_payload(payload));

@@ -82,6 +82,11 @@ Id DelegateGraph::add(const Piece& piece) {
   return ids[piece.nodes.back().output];
 }
 
+DType DelegateGraph::stored_as(graph::Value data) const {
+  const auto reader = std::ranges::find(values_, data, &XnnValue::data);
+  return reader != values_.end() && reader->datatype == xnn::XNNDatatype::fp32 ? data->dtype : DType::kF32;
+}
+
 void DelegateGraph::share_parameters() {
   const auto share = [&](const XnnNode& node) {
     bool changed = false;

@@ -25,6 +25,8 @@ class DelegateGraph {
   void set_arguments(const graph::Values& inputs, const std::vector<Id>& outputs);
 
   const graph::Values& constants() const { return constants_; }
+  // The 16-bit dtype of a constant that is declared float32 and that the runtime must widen; otherwise float32.
+  DType stored_as(graph::Value data) const;
   const std::vector<XnnNode>& nodes() const { return nodes_; }
   const std::vector<XnnValue>& values() const { return values_; }
 
