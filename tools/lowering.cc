@@ -4,6 +4,7 @@
 #include "tools/context.h"
 #include "tools/lowering_stages.h"
 #include "tools/lowering_text.h"
+#include "tools/quantization.h"
 
 namespace xg::tools {
 namespace {
@@ -49,13 +50,21 @@ LowerReport lower_pt2(const std::string& source, const importers::SharedBytes& a
   AtomicFile file = or_throw(AtomicFile::create(destination));
   passes::Tally tally;
   graph::Graph graph = import_model(source, archive, options, tally);
-  if (options.quantize != QuantizeScheme::kNone) refuse("this build has no quantizer");
+  const bool quantizes = options.quantize != QuantizeScheme::kNone;
+  const QuantizationReport quantization =
+      quantizes ? quantize_and_measure(graph, archive, options) : QuantizationReport();
+  if (options.progress) options.progress("writing", 0, 1);
   finish_model(graph, options, tally);
   const serializer::Written written = names_pte(destination)
                                           ? serializer::export_pte(graph, file)
                                           : serializer::write_xnng(graph, file, options.fully_delegated);
-  LowerReport report = report_of(written, tally, relaxations_text(graph.notes), destination, file.size());
+  const std::string sizes = cat("Size: ", format_bytes(quantization.float_bytes), " of weights before, a file of ",
+                                format_bytes(file.size()), " after\n");
+  const std::string details = cat(relaxations_text(graph.notes), quantization.text, quantizes ? sizes : "");
+  LowerReport report = report_of(written, tally, details, destination, file.size());
+  report.sqnr_db = quantization.sqnr_db;
   or_throw(file.commit());
+  if (options.progress) options.progress("writing", 1, 1);
   return report;
 }
 
@@ -63,6 +72,7 @@ LowerReport lower_pt2(const std::string& source, const importers::SharedBytes& a
 
 Result<LowerReport> lower(const std::string& source, const std::string& destination, const LowerOptions& options) {
   return catching([&] {
+    check_quantization_options(options);
     const importers::SharedBytes archive = importers::map_file(source);
     return serializer::looks_like_pte(archive.bytes) ? lower_pte(source, destination, options)
                                                      : lower_pt2(source, archive, destination, options);

@@ -19,4 +19,21 @@ void finish_model(graph::Graph& graph, const LowerOptions& options, passes::Tall
   passes::run_passes(passes::finishing_passes(), graph, tally);
 }
 
+CallSource sample_call(const importers::SharedBytes& archive) {
+  return {1, [call = importers::read_sample_inputs(archive)](size_t, const std::vector<graph::Port>&) { return call; }};
+}
+
+void for_each_call(const CallSource& calls, const graph::Graph& graph, std::string_view stage,
+                   const LowerOptions& options, const std::function<void(const Call&)>& take) {
+  for (size_t index = 0; index < calls.count; ++index) {
+    if (options.progress) options.progress(stage, index, calls.count);
+    const Call call = calls.read(index, graph.inputs);
+    within(cat("call ", index + 1, " of ", calls.count), [&] {
+      take(call);
+      return true;
+    });
+  }
+  if (options.progress) options.progress(stage, calls.count, calls.count);
+}
+
 }  // namespace xg::tools

@@ -17,4 +17,11 @@ graph::Graph import_model(const std::string& path, const importers::SharedBytes&
 // What follows quantization: integer inputs and outputs if asked, then the finishing passes.
 void finish_model(graph::Graph& graph, const LowerOptions& options, passes::Tally& tally);
 
+// The example inputs that the export holds. Throws if there are none.
+CallSource sample_call(const importers::SharedBytes& archive);
+
+// Reads the calls in order, showing progress under the name `stage`. An error says which call it came from.
+void for_each_call(const CallSource& calls, const graph::Graph& graph, std::string_view stage,
+                   const LowerOptions& options, const std::function<void(const Call&)>& take);
+
 }  // namespace xg::tools

@@ -1,6 +1,8 @@
 #include "tools/lowering_text.h"
 
 #include <algorithm>
+#include <map>
+#include <tuple>
 
 #include "base/text.h"
 #include "tools/table.h"
@@ -43,6 +45,25 @@ std::vector<Row> fused_rows(const serializer::Written& written, const passes::Ta
   return rows;
 }
 
+// One row for the layers that fared alike. It names them if there is something to explain.
+std::vector<Row> layer_rows(const std::vector<passes::LayerOutcome>& layers, bool quantized) {
+  constexpr size_t kMostNames = 3;
+  std::map<std::tuple<std::string_view, std::string, std::string>, std::vector<std::string>> groups;
+  for (const passes::LayerOutcome& layer : layers) {
+    if (layer.format.empty() != quantized) groups[{layer.kind, layer.format, layer.reason}].push_back(layer.name);
+  }
+  std::vector<Row> rows;
+  for (const auto& [key, names] : groups) {
+    const auto& [kind, format, reason] = key;
+    const size_t shown = std::min(names.size(), kMostNames);
+    const std::string list = cat(join(std::span(names).first(shown), ", "),
+                                 shown < names.size() ? cat(" and ", names.size() - shown, " more") : "");
+    const std::string why = reason.empty() ? "" : cat(quantized ? ", since " : "", reason, " (", list, ")");
+    rows.push_back({cat(names.size()), std::string(kind), format + why});
+  }
+  return rows;
+}
+
 }  // namespace
 
 std::string counted(size_t count, std::string_view noun) { return cat(count, ' ', noun, count == 1 ? "" : "s"); }
@@ -51,6 +72,18 @@ std::string steps_text(const serializer::Written& written, const passes::Tally& 
   return section(cat("Delegated to XNNPACK, in ", counted(written.delegate_steps, "step")), delegated_rows(written)) +
          section(cat("On kernels, in ", counted(written.kernel_steps, "step")), kernel_rows(written)) +
          section("Fused", fused_rows(written, tally));
+}
+
+std::string quantized_text(const passes::QuantizerResult& result, QuantizeScheme scheme) {
+  std::vector<Row> rows = layer_rows(result.layers, true);
+  if (result.integer_operations > 0)
+    rows.push_back({cat(result.integer_operations), "other", "sums, means and activations in int8"});
+  if (result.balanced_norms > 0)
+    rows.push_back({cat(result.balanced_norms), "norm", "rescaled, with the weights after it, to flatten outliers"});
+  const std::string heading = cat("Quantized, with int8 activations whose scales are ",
+                                  scheme == QuantizeScheme::kInt8 ? "fixed" : "chosen at run time");
+  return (rows.empty() ? "Nothing was quantized\n" : section(heading, rows)) +
+         section("Not quantized", layer_rows(result.layers, false));
 }
 
 std::string relaxations_text(const std::vector<std::string>& notes) {

@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "passes/passes.h"
+#include "passes/quantizer/quantizer.h"
 #include "serializer/serializer.h"
+#include "tools/lowering.h"
 
 namespace xg::tools {
 
@@ -16,6 +18,9 @@ std::string counted(size_t count, std::string_view noun);
 
 // What was delegated, what runs on kernels and why, and what was fused.
 std::string steps_text(const serializer::Written& written, const passes::Tally& tally);
+
+// Which layers were quantized and how, and which were not and why.
+std::string quantized_text(const passes::QuantizerResult& result, QuantizeScheme scheme);
 
 // Where results may differ from PyTorch's. Empty without notes.
 std::string relaxations_text(const std::vector<std::string>& notes);

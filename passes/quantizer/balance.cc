@@ -1,0 +1,113 @@
+#include "passes/quantizer/balance.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <unordered_map>
+
+#include "graph/reference/interpreter.h"
+#include "graph/rewriter.h"
+#include "passes/quantizer/weights.h"
+
+namespace xg::passes {
+namespace {
+
+using namespace graph;
+using Numbers = std::vector<double>;
+
+bool keeps_channels(Value node) {
+  if (!node->is<Reshape>() && !node->is<Slice>()) return false;
+  if (const auto* slice = node->as<Slice>()) return slice->axis != node->rank() - 1;
+  return node->rank() > 0 && node->input(0)->rank() > 0 && node->shape.back() == node->input(0)->shape.back();
+}
+
+// The norm with constant weights whose rows are those of `value`, or null.
+Value norm_behind(Value value) {
+  while (keeps_channels(value)) value = value->input(0);
+  const auto* op = value->as<Normalize>();
+  const bool suits = op != nullptr && op->axis == value->rank() - 1 && value->inputs.size() > 1 &&
+                     std::all_of(value->inputs.begin() + 1, value->inputs.end(), std::mem_fn(&Node::is_constant));
+  return suits ? value : nullptr;
+}
+
+// The same views of another value.
+Value viewed_like(const Builder& b, Value view, Value source) {
+  return keeps_channels(view) ? b.make(view->op, {viewed_like(b, view->input(0), source)}) : source;
+}
+
+// Mean squares in units of their mean, and kept away from 0.
+Numbers relative(Numbers squares) {
+  constexpr double kLeast = 1e-4;
+  const double mean = std::reduce(squares.begin(), squares.end()) / static_cast<double>(squares.size());
+  for (double& square : squares) square = mean > 0 && std::isfinite(mean) ? std::max(square / mean, kLeast) : 1;
+  return squares;
+}
+
+// Leaves each channel as large as its column. A norm's weight and bias tell how large a channel is, with no data.
+Numbers factors_for(Value norm, const Values& weights) {
+  const int64_t channels = norm->shape.back().value();
+  Numbers activations(channels);
+  for (const Value parameter : std::span(norm->inputs).subspan(1)) {
+    const Numbers values = evaluate_constant(parameter).floats();
+    for (int64_t i = 0; i < channels; ++i) activations[i] += values[i] * values[i];
+  }
+  Numbers columns(channels);
+  for (const Value weight : weights) {
+    for_each_channel(weight, [&](int64_t /*channel*/, std::span<const float> row) {
+      for (int64_t i = 0; i < channels; ++i) columns[i] += double{row[i]} * row[i];
+    });
+  }
+  Numbers factors = relative(activations);
+  columns = relative(columns);
+  for (int64_t i = 0; i < channels; ++i) factors[i] = std::pow(factors[i] / columns[i], 0.25);
+  return factors;
+}
+
+struct Balanced {
+  Values weights;
+  Value norm = nullptr;
+  Value factors = nullptr;
+};
+
+}  // namespace
+
+size_t balance_norms(Graph& graph, std::vector<Layer>& layers) {
+  const Users users(graph);
+  std::unordered_map<Value, Balanced> norms;
+  std::unordered_map<Value, Value> norm_of;
+  std::unordered_map<Value, Layer*> layer_of;
+  for (Layer& layer : layers) {
+    layer_of[layer.node] = &layer;
+    // A tied weight must keep its single copy. Small groups already give large columns a scale of their own.
+    if (layer.weight == nullptr || !layer.node->is<Linear>() || layer.group_size != 0) continue;
+    const Value norm = users.count(layer.weight) == 1 ? norm_behind(layer.node->input(0)) : nullptr;
+    if (norm == nullptr) continue;
+    norm_of[layer.node] = norm;
+    norms[norm].weights.push_back(layer.weight);
+  }
+
+  Rewriter::run(graph, [&](Rewriter& r, Value node) -> Value {
+    const Value original = r.original();
+    if (const auto found = norms.find(original); found != norms.end()) {
+      Balanced& balanced = found->second;
+      const Numbers factors = factors_for(node, balanced.weights);
+      balanced.factors = r.constant(Tensor::from_floats(DType::kF32, {std::ssize(factors)}, factors));
+      Values operands = node->inputs;
+      for (Value& parameter : std::span(operands).subspan(1)) parameter = r.div(parameter, balanced.factors);
+      balanced.norm = r.make(node->op, operands);
+      return r.mul(balanced.norm, balanced.factors);  // For other readers, such as a residual sum.
+    }
+    const auto layer = layer_of.find(original);
+    if (layer == layer_of.end()) return nullptr;
+    if (const auto norm = norm_of.find(original); norm != norm_of.end()) {
+      const Balanced& balanced = norms.at(norm->second);
+      layer->second->weight = r.mul(node->input(1), balanced.factors);
+      node =
+          r.linear(viewed_like(r, original->input(0), balanced.norm), layer->second->weight, node->optional_input(2));
+    }
+    return layer->second->node = node;
+  });
+  return norms.size();
+}
+
+}  // namespace xg::passes

@@ -1,0 +1,108 @@
+#include "passes/quantizer/layers.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "graph/builder.h"
+#include "graph/queries.h"
+
+namespace xg::passes {
+namespace {
+
+using namespace graph;
+
+constexpr int64_t kSmallestGroup = 32;
+constexpr std::string_view kQuantizedAlready = "quantized already";
+
+// Other lookups in constant tables, such as of masks or rotary angles, are too fine to round.
+bool is_embedding(Value node) {
+  const std::string& target = node->origin->target;
+  return node->is<Gather>() && node->as<Gather>()->axis == 0 && node->rank() == 2 && is_float(node->dtype) &&
+         node->input(0)->is_constant && target.find("embedding") != std::string::npos;
+}
+
+// Empty for a node that is no layer.
+std::string_view kind_of(Value node) {
+  if (node->is<Linear>()) return "linear";
+  if (node->is<Conv>() || node->is<ConvTranspose>()) return "convolution";
+  if (node->is<MatMul>()) return "matmul";
+  if (node->is<Attention>()) return "attention";
+  return is_embedding(node) ? "embedding" : "";
+}
+
+size_t weight_operand(Value node) { return node->is<Gather>() ? 0 : 1; }
+
+// Empty if the node can be quantized.
+std::string_view obstacle(Value node, const QuantizerOptions& options, const SkipList& skipped) {
+  const Value weight = node->input(weight_operand(node));
+  if (!weight->is_constant || node->is<Attention>()) return "it multiplies values that are computed at run time";
+  if (std::ranges::any_of(topological_order({weight}), &Node::is<Dequantize>)) return kQuantizedAlready;
+  if (skipped.contains(node)) return "named by --skip";
+  if (node->is<MatMul>()) return "XNNPACK's batched products take no quantized weights here";
+  const Value bias = node->optional_input(2);
+  if (bias != nullptr && !bias->is_constant) return "its bias is computed at run time";
+  if (example_bytes(weight) == 0) return "it has no weights";
+  const bool is_depthwise = node->is<Conv>() && node->as<Conv>()->groups > 1 && weight->shape[3] == 1;
+  if (is_depthwise && !options.calibrate) return "a depthwise convolution is slower with dynamic quantization";
+  const auto is_finite = [](double x) { return std::isfinite(x); };
+  if (!all_elements(weight, is_finite) || (bias != nullptr && !all_elements(bias, is_finite))) {
+    return "its weights hold an infinity or NaN";
+  }
+  return "";
+}
+
+void choose_groups(Layer& layer, int64_t wanted) {
+  if (layer.weight->rank() != 2) {
+    layer.reason = "XNNPACK has no 4-bit convolution";
+    return;
+  }
+  const int64_t columns = layer.weight->shape[1].value();
+  int64_t size = std::min(wanted, columns / kSmallestGroup * kSmallestGroup);
+  while (size > 0 && columns % size != 0) size -= kSmallestGroup;
+  layer.group_size = size;
+  if (size != wanted) layer.reason = cat("its ", columns, " columns are no multiple of ", wanted);
+}
+
+// Rounding a table that must be stored in float anyway would only add bytes and error.
+void leave_tied_tables(std::vector<Layer>& layers) {
+  for (const Layer& left : layers) {
+    if (left.weight != nullptr || !left.node->is<Linear>()) continue;
+    for (Layer& layer : layers) {
+      if (!layer.is_embedding() || layer.weight != left.node->input(1)) continue;
+      layer = {.node = layer.node, .reason = cat("it shares its table with ", place_of(left.node))};
+    }
+  }
+}
+
+}  // namespace
+
+LayerOutcome Layer::outcome() const {
+  const std::string format = group_size == 0 ? "int8 per channel" : cat("4 bits in groups of ", group_size);
+  return {place_of(node), kind_of(node), weight == nullptr ? "" : format, reason};
+}
+
+std::vector<Layer> find_layers(Graph& graph, const QuantizerOptions& options, const SkipList& skipped) {
+  std::vector<Layer> layers;
+  for (const Value node : graph.live_nodes()) {
+    if (node->is_constant || kind_of(node).empty()) continue;
+    Layer& layer = layers.emplace_back(Layer{.node = node, .reason = std::string(obstacle(node, options, skipped))});
+    if (!layer.reason.empty()) continue;
+    graph.set_origin(node->origin);
+    layer.weight = Builder(graph).cast(node->input(weight_operand(node)), DType::kF32);
+    if (options.group_size != 0) choose_groups(layer, options.group_size);
+  }
+  leave_tied_tables(layers);
+  if (std::ranges::none_of(layers, [](const Layer& layer) { return layer.weight != nullptr; }) &&
+      std::ranges::count(layers, kQuantizedAlready, &Layer::reason) > 0) {
+    fail(Code::kInvalidArgument, "the model is quantized already; lower it without --quantize");
+  }
+  return layers;
+}
+
+Value with_table(Graph& graph, Value lookup, Value table) {
+  const Builder b(graph);
+  return b.cast(b.gather(table, 0, lookup->input(1)), lookup->dtype);
+}
+
+}  // namespace xg::passes

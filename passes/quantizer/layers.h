@@ -1,0 +1,30 @@
+#pragma once
+
+// Which nodes hold weights, and how each is to be stored.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "passes/quantizer/quantizer.h"
+#include "passes/quantizer/skip_list.h"
+
+namespace xg::passes {
+
+struct Layer {
+  graph::Value node;              // A product, or an embedding's Gather.
+  graph::Value weight = nullptr;  // Float32, with a row for each channel. Null if the layer is left as it is.
+  int64_t group_size = 0;         // Of 4-bit weights. 0 for 8 bits.
+  std::string reason;
+
+  bool is_embedding() const { return node->is<graph::Gather>(); }
+  LayerOutcome outcome() const;
+};
+
+// Every product and embedding that is computed at run time, in order.
+std::vector<Layer> find_layers(graph::Graph& graph, const QuantizerOptions& options, const SkipList& skipped);
+
+// An embedding's lookup, in another table.
+graph::Value with_table(graph::Graph& graph, graph::Value lookup, graph::Value table);
+
+}  // namespace xg::passes

@@ -1,0 +1,50 @@
+#pragma once
+
+// Quantizes a simplified float graph by inserting the Quantize and Dequantize nodes that an export would hold.
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace xg::passes {
+
+// Runs the float graph on typical inputs. For each call it shows the elements of every watched value, by its index.
+using ShowValue = std::function<void(size_t index, std::span<const float> elements)>;
+using Calibrate = std::function<void(const graph::Values& watched, const ShowValue& show)>;
+
+struct QuantizerOptions {
+  // With this, activations get fixed scales. Without, each row's is chosen at run time.
+  Calibrate calibrate;
+  // Matrices get 4 bits in groups of this many columns, a multiple of 32. With 0 they get 8 bits for each channel.
+  int64_t group_size = 0;
+  std::vector<std::string> skip;  // Glob patterns for module paths.
+  // With fixed scales: whether every float input, or output, is to be quantized too.
+  bool quantize_inputs = false;
+  bool quantize_outputs = false;
+  std::function<void(std::string_view stage, size_t done, size_t total)> progress;
+};
+
+// What became of a linear, a convolution or an embedding.
+struct LayerOutcome {
+  std::string name;  // Its module, or failing that its node.
+  std::string_view kind;
+  std::string format;  // "int8 per channel". Empty if it was left as it was.
+  std::string reason;  // Why it was left, or has another format than was asked for.
+};
+
+struct QuantizerResult {
+  std::vector<LayerOutcome> layers;
+  size_t integer_operations = 0;  // Additions, means and the like that run on int8 between the layers.
+  size_t balanced_norms = 0;
+};
+
+// Throws if a pattern matches nothing, or if the model is quantized already.
+QuantizerResult quantize(graph::Graph& graph, const QuantizerOptions& options);
+
+}  // namespace xg::passes
