@@ -9,6 +9,7 @@ option(XNNGRAPH_BUILD_TESTS "Build the tests" OFF)
 option(XNNGRAPH_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/targets.cmake)
+include(cmake/sanitizers.cmake)
 include(third-party/dependencies.cmake)
 include(cmake/precompiled_headers.cmake)
 include(cmake/schemas.cmake)

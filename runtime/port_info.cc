@@ -11,7 +11,8 @@ namespace {
 
 using fb::SizeOp;
 
-constexpr int kMaxTerms = 24;     // Of an axis's text.
+constexpr int kMaxTerms = 24;  // Of an axis's text.
+constexpr int kMaxTermsInAll = 1 << 16;
 constexpr double kHuge = 0x1p53;  // From here on doubles skip integers, and a bound counts as none.
 
 // Holds every value that a size can take.
@@ -66,8 +67,9 @@ Range range_of(const fb::Method& method, const fb::SizeExpression& size, const s
 std::string text_of(const fb::Method& method, int64_t index, int& terms, bool nested) {
   const fb::SizeExpression& size = *method.sizes()->Get(static_cast<uint32_t>(index));
   if (size.op() == SizeOp::Constant) return cat(size.a());
-  if (size.op() == SizeOp::Symbol)
-    return method.symbols()->Get(static_cast<uint32_t>(size.a()))->name()->str().substr(0, 256);
+  if (size.op() == SizeOp::Symbol) {
+    return std::string(method.symbols()->Get(static_cast<uint32_t>(size.a()))->name()->string_view().substr(0, 256));
+  }
   if (--terms < 0) return "...";
   const bool is_call = size.op() == SizeOp::Minimum || size.op() == SizeOp::Maximum;
   const std::string a = text_of(method, size.a(), terms, !is_call);
@@ -89,6 +91,7 @@ std::vector<PortInfo> describe_ports(const fb::Method& method, std::span<const i
   for (const fb::SizeExpression* size : *method.sizes()) ranges.push_back(range_of(method, *size, ranges));
 
   std::vector<PortInfo> ports;
+  int terms_left = kMaxTermsInAll;
   for (const auto* list : {method.inputs(), method.outputs()}) {
     for (const fb::Port* port : *list) {
       PortInfo& info = ports.emplace_back();
@@ -96,10 +99,12 @@ std::vector<PortInfo> describe_ports(const fb::Method& method, std::span<const i
       info.dtype = static_cast<DType>(method.buffers()->Get(port->buffer())->dtype());
       for (const uint32_t size : *port->shape()) {
         const auto [min, max] = ranges[size];  // Either may be NaN, which fails both tests.
-        int terms = kMaxTerms;
+        const int allowed = std::min(kMaxTerms, terms_left);
+        int terms = allowed;
         info.axes.push_back({min > 0 && min < kHuge ? static_cast<int64_t>(min) : 0,
                              max >= 0 && max < kHuge ? static_cast<int64_t>(max) : INT64_MAX, example[size],
                              text_of(method, size, terms, false)});
+        terms_left -= allowed - std::max(terms, 0);
       }
       if (const fb::Quantization* found = port->quantization()) {
         info.quantization = {found->scale(), found->zero_point(), found->min(), found->max()};

@@ -119,7 +119,10 @@ class SessionImpl final : public Session {
     bool state_changed = false;
     for (uint32_t i = 0; i < slots_.size(); ++i) {
       Slot& slot = slots_[i];
-      if (const Status status = profiling_ ? run_timed(i, start) : slot.run(); !status.ok()) {
+      memory_.fence(i, buffer_bytes_, scratch_bytes_[i]);
+      const Status status = profiling_ ? run_timed(i, start) : slot.run();
+      memory_.remove_fence();
+      if (!status.ok()) {
         // A scatter checks its indices before it writes.
         needs_reset_ =
             state_changed || (slot.writes_state && method_.steps()->Get(i)->work_type() != fb::Work::Scatter);

@@ -4,7 +4,12 @@
 #include <utility>
 
 #include "runtime/memory_plan.h"
+#include "schema/file_header.h"
 #include "schema/program_generated.h"
+
+#ifdef XG_ADDRESS_SANITIZER
+#include <sanitizer/asan_interface.h>
+#endif
 
 namespace xg::runtime {
 namespace {
@@ -109,5 +114,34 @@ Status SessionMemory::plan(std::span<const uint64_t> buffer_bytes, std::span<con
   for (const Event& event : births_) addresses_[event.buffer] = arena_.data() + offsets_[event.buffer];
   return {};
 }
+
+#ifdef XG_ADDRESS_SANITIZER
+
+void SessionMemory::fence(uint32_t step, std::span<const uint64_t> buffer_bytes, uint64_t scratch_bytes) const {
+  for (const Pages& input : inputs_) __asan_poison_memory_region(input.data(), input.capacity());
+  __asan_poison_memory_region(arena_.data(), arena_.capacity());
+  __asan_unpoison_memory_region(scratch(step), scratch_bytes + schema::kSpareBytes);
+  const fb::Step& table = *model_.method().steps()->Get(step);
+  for (const auto* operands : {table.inputs(), table.outputs()}) {
+    for (const fb::Operand* operand : *operands) {
+      const uint64_t bytes = buffer_bytes[operand->buffer()];
+      const bool is_ours = model_.method().buffers()->Get(operand->buffer())->kind() != BufferKind::Constant;
+      if (is_ours && bytes > 0) __asan_unpoison_memory_region(buffer(operand->buffer()), bytes + schema::kSpareBytes);
+    }
+  }
+}
+
+void SessionMemory::remove_fence() const {
+  for (const Pages& input : inputs_) __asan_unpoison_memory_region(input.data(), input.capacity());
+  __asan_unpoison_memory_region(arena_.data(), arena_.capacity());
+}
+
+#else
+
+void SessionMemory::fence(uint32_t /*step*/, std::span<const uint64_t> /*buffer_bytes*/,
+                          uint64_t /*scratch_bytes*/) const {}
+void SessionMemory::remove_fence() const {}
+
+#endif
 
 }  // namespace xg::runtime

@@ -24,6 +24,11 @@ class SessionMemory {
   // Lays out the arena by liveness, for buffers and steps' scratch of these sizes.
   Status plan(std::span<const uint64_t> buffer_bytes, std::span<const uint64_t> scratch_bytes);
 
+  // Tell AddressSanitizer, if it is there, that only this step's buffers and scratch may be touched, and then that
+  // everything may. To it the arena is one block, so it would not see a step run into a neighbour.
+  void fence(uint32_t step, std::span<const uint64_t> buffer_bytes, uint64_t scratch_bytes) const;
+  void remove_fence() const;
+
   std::byte* buffer(size_t index) const { return addresses_[index]; }
   std::byte* scratch(size_t step) const { return arena_.data() + scratch_offsets_[step]; }
   size_t arena_bytes() const { return arena_bytes_; }

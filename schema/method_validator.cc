@@ -17,8 +17,9 @@ using fb::BufferKind;
 using Indices = flatbuffers::Vector<uint32_t>;
 using Ports = flatbuffers::Vector<flatbuffers::Offset<fb::Port>>;
 
-// Tables may share vectors, so a small file can name very many operands.
-constexpr uint64_t kMaxOperands = 4 * kMaxNodes;
+// Tables may share vectors and strings, so a small file can list very much. These count a shared one at each use.
+constexpr uint64_t kMaxEntries = 4 * kMaxNodes;
+constexpr uint64_t kMaxTextBytes = 256'000'000;
 
 // Applies `check` to each entry, and says which one failed.
 template <typename Vector, typename Check>
@@ -49,12 +50,22 @@ class MethodValidator {
       return invalid_unless(has_port_[i] || buffer.kind() != BufferKind::Input, "no input fills it");
     }));
     XG_TRY(check_each("symbol", *method_.symbols(), [&](auto& symbol, uint32_t) { return check_symbol(symbol); }));
-    XG_TRY(
-        check_each("guard", *method_.guards(), [&](auto& guard, uint32_t) { return check_size_index(guard.size()); }));
+    XG_TRY(check_each("guard", *method_.guards(), [&](auto& guard, uint32_t) { return check_guard(guard); }));
     return check_each("step", *method_.steps(), [&](auto& step, uint32_t) { return check_step(step); });
   }
 
  private:
+  Status count_entries(uint64_t count) {
+    entries_ += count;
+    return unsupported_unless(entries_ <= kMaxEntries, "the steps list more than ", kMaxEntries,
+                              " operands, instructions, constants and origins");
+  }
+
+  Status count_text(std::initializer_list<const flatbuffers::String*> texts) {
+    for (const flatbuffers::String* text : texts) text_bytes_ += length(text);
+    return unsupported_unless(text_bytes_ <= kMaxTextBytes, "the names take more than ", kMaxTextBytes, " bytes");
+  }
+
   Status check_size_index(uint32_t index) const {
     return invalid_unless(index < method_.sizes()->size(), "size ", index, " does not exist");
   }
@@ -86,7 +97,8 @@ class MethodValidator {
     }
   }
 
-  Status check_buffer(const fb::Buffer& buffer) const {
+  Status check_buffer(const fb::Buffer& buffer) {
+    XG_TRY(count_text({buffer.name()}));
     XG_TRY(unsupported_unless(buffer.kind() <= BufferKind::MAX && buffer.dtype() <= fb::DType::MAX,
                               "its kind or dtype is unknown"));
     XG_TRY(check_size_index(buffer.elements()));
@@ -112,10 +124,17 @@ class MethodValidator {
     XG_ASSIGN(const BufferKind kind, kind_of(port.buffer()));
     XG_TRY(invalid_unless(kind == wanted && !has_port_[port.buffer()], "its buffer is of another kind, or taken"));
     has_port_[port.buffer()] = true;
+    XG_TRY(count_text({port.name()}));
     return check_shape(*port.shape());
   }
 
-  Status check_symbol(const fb::Symbol& symbol) const {
+  Status check_guard(const fb::Guard& guard) {
+    XG_TRY(count_text({guard.text()}));
+    return check_size_index(guard.size());
+  }
+
+  Status check_symbol(const fb::Symbol& symbol) {
+    XG_TRY(count_text({symbol.name()}));
     const Ports& inputs = *method_.inputs();
     XG_TRY(invalid_unless(symbol.input() < inputs.size() && symbol.axis() < inputs.Get(symbol.input())->shape()->size(),
                           "its axis does not exist"));
@@ -139,19 +158,24 @@ class MethodValidator {
   Status check_step(const fb::Step& step) {
     XG_TRY(unsupported_unless(step.work_type() <= fb::Work::MAX, "its kind is unknown"));
     XG_TRY(invalid_unless(step.work_type() != fb::Work::NONE, "it has no kind"));
-    operands_ += uint64_t{step.inputs()->size()} + step.outputs()->size();
-    XG_TRY(unsupported_unless(operands_ <= kMaxOperands, "the steps have more than ", kMaxOperands, " operands"));
+    XG_TRY(count_entries(uint64_t{step.inputs()->size()} + step.outputs()->size() + length(step.origins())));
+    XG_TRY(count_text({step.reason()}));
+    if (const fb::Map* map = step.work_as_Map()) XG_TRY(count_entries(map->code()->size()));
     XG_TRY(check_each("input", *step.inputs(), [&](auto& operand, uint32_t) { return check_operand(operand, false); }));
     XG_TRY(
         check_each("output", *step.outputs(), [&](auto& operand, uint32_t) { return check_operand(operand, true); }));
     for (uint32_t i = 0; i < length(step.origins()); ++i) {
       XG_TRY(invalid_unless(step.origins()->Get(i) < method_.origins()->size(), "one of its origins does not exist"));
+      const fb::Origin& origin = *method_.origins()->Get(step.origins()->Get(i));
+      XG_TRY(count_text({origin.node(), origin.target(), origin.module_(), origin.source()}));
     }
     const fb::Delegate* delegate = step.work_as_Delegate();
     if (delegate == nullptr) return {};
     XG_TRY(check_extent(*delegate->payload()));
     if (delegate->constants() == nullptr) return {};
+    XG_TRY(count_entries(delegate->constants()->size()));
     return check_each("constant", *delegate->constants(), [&](const fb::DelegateConstant& constant, uint32_t) {
+      XG_TRY(count_text({constant.key()}));
       XG_TRY(
           invalid_unless(constant.stored_as() <= fb::DType::BF16, "it is stored as no float type that can be widened"));
       return check_extent(*constant.data());
@@ -161,7 +185,8 @@ class MethodValidator {
   const fb::Method& method_;
   uint64_t data_size_;
   std::vector<bool> has_port_;
-  uint64_t operands_ = 0;
+  uint64_t entries_ = 0;
+  uint64_t text_bytes_ = 0;
 };
 
 }  // namespace

@@ -45,3 +45,7 @@ endif()
 # For running files that were lowered on another machine.
 add_executable(replay package/replay.c)
 target_link_libraries(replay PRIVATE xnngraph::runtime_static)
+
+if(XNNGRAPH_SANITIZE MATCHES "fuzzer")
+  add_subdirectory(fuzz)
+endif()

@@ -96,6 +96,13 @@ TEST(Model, RefusesDamageUnderCorrectChecksums) {
   }
 }
 
+TEST(Model, RefusesASmallFileThatListsTooMuch) {
+  Program program = row_store();
+  program.method().origins.emplace_back(std::make_unique<fb::OriginT>())->source.assign(100'000, 'x');
+  program.method().steps[0]->origins.assign(3000, 0);
+  EXPECT_TRUE(fails(open(program.file()).status(), Code::kUnsupported, "the names take more than"));
+}
+
 TEST(Model, ChecksOperandsAgainAtEachShape) {
   // The buffer fits the example's two rows, and no more.
   Program program = row_store();
