@@ -76,10 +76,20 @@ Value quantize_first(Rewriter& r, Value node) {
   if (!parameters || !is_reversible(*parameters) || node->is_constant) return nullptr;
   const Value x = node->input(0);
   if (dequantized_with(x) == parameters && stay_in_range(x->input(0), parameters->range)) return x->input(0);
+  // Rounding and clamping commute, so of two equal roundings around an activation the second will do.
+  if (x->is<Clamp>() && dequantized_with(x->input(0)) == parameters) {
+    const Value rounded = x->input(0)->input(0);
+    if (rounded->op == node->op && !node->as<Quantize>()->rounds_last && static_parameters(rounded) == parameters &&
+        r.has_one_user(rounded) && r.has_one_user(x->input(0))) {
+      r.graph().set_origin(x->origin);
+      return quantize(r, r.make(x->op, {rounded->input(0)}), *parameters);
+    }
+  }
   const bool moves_all = x->is<Reshape>() || x->is<Permute>() || x->is<Concat>() || x->is<Pad>();
   if (!moves_all || !r.has_one_user(x)) return nullptr;
   Values operands = x->inputs;
-  for (Value& operand : operands) operand = r.visit(r.make(node->op, {operand, r.reshape(node->input(1), {}), r.reshape(node->input(2), {})}));
+  for (Value& operand : operands)
+    operand = r.visit(r.make(node->op, {operand, r.reshape(node->input(1), {}), r.reshape(node->input(2), {})}));
   r.graph().set_origin(x->origin);
   return r.make(x->op, operands);
 }

@@ -37,7 +37,8 @@ Value with_typical_scales(Rewriter& r, const QuantizedWeight& weight) {
   const auto middle = others.begin() + std::ssize(others) / 2;
   std::ranges::nth_element(others, middle);
   const Value typical = r.scalar(others.empty() ? 0x1p-10 : *middle);
-  return with_parts(r, weight, r.reshape(r.where(vanishes, r.integer(0, integers->dtype), integers), weight.integers->shape),
+  return with_parts(r, weight,
+                    r.reshape(r.where(vanishes, r.integer(0, integers->dtype), integers), weight.integers->shape),
                     r.reshape(r.where(is_zero, typical, scales), weight.scales->shape));
 }
 
@@ -97,10 +98,11 @@ Value relax(Rewriter& r, Value node) {
   const bool is_symmetric = weight->is_symmetric();
   const bool has_groups = weight->granularity == Granularity::kGroup;
   const std::optional<PortQuantization> input = static_parameters(operands[0]);
-  const bool has_static_bias = bias != nullptr && input && !has_groups && feeds_static_quantize(r.users(), r.original());
+  const bool has_static_bias =
+      bias != nullptr && input && !has_groups && feeds_static_quantize(r.users(), r.original());
 
-  const bool has_bad_scales = !all_elements(weight->scales, is_usable_scale) ||
-                              (has_static_bias && !rounded_bias(bias, input->scale, *weight));
+  const bool has_bad_scales =
+      !all_elements(weight->scales, is_usable_scale) || (has_static_bias && !rounded_bias(bias, input->scale, *weight));
   if (is_symmetric && has_bad_scales && weight->granularity != Granularity::kTensor) {
     operands[1] = with_typical_scales(r, *weight);
     weight = quantized_weight(operands[1]);

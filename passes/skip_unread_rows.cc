@@ -54,8 +54,8 @@ Ranges find_ranges(const Users& users) {
 // Rows that are quantized one by one are sliced first, so that the product that reads them can still absorb that.
 Value slice_of(const Builder& b, Value whole, const Slice& range) {
   const Value choice = dynamic_choice(whole);
-  const bool is_by_rows = choice != nullptr && range.axis < whole->rank() - 1 &&
-                          dynamic_round_trip(b, choice->input(0), 1) == whole;
+  const bool is_by_rows =
+      choice != nullptr && range.axis < whole->rank() - 1 && dynamic_round_trip(b, choice->input(0), 1) == whole;
   return is_by_rows ? dynamic_round_trip(b, b.make(range, choice->inputs), 1) : b.make(range, {whole});
 }
 
@@ -81,7 +81,9 @@ size_t skip_unread_rows(Graph& graph) {
       const Value whole = r.rewritten(original->input(i));
       const auto part = parts.find(original->input(i));
       range.axis = axes[i];
-      operands.push_back(axes[i] == kWholeOperand ? whole : part != parts.end() ? part->second : slice_of(r, whole, range));
+      operands.push_back(axes[i] == kWholeOperand ? whole
+                         : part != parts.end()    ? part->second
+                                                  : slice_of(r, whole, range));
     }
     parts[original] = r.make(op, operands);
     return node;

@@ -10,12 +10,14 @@ namespace {
 using namespace graph;
 
 Value padded(const Builder& b, Value image, const Window& window, Value fill) {
-  return b.make(Pad{{0, window.before[0], window.before[1], 0}, {0, window.after[0], window.after[1], 0}}, {image, fill});
+  return b.make(Pad{{0, window.before[0], window.before[1], 0}, {0, window.after[0], window.after[1], 0}},
+                {image, fill});
 }
 
 // [N, out height, out width, C, window height, window width]
 Value windows_of(const Builder& b, Value image, const Window& window) {
-  for (int i = 0; i < 2; ++i) image = b.make(Unfold{i + 1, window.size[i], window.stride[i], window.dilation[i]}, {image});
+  for (int i = 0; i < 2; ++i)
+    image = b.make(Unfold{i + 1, window.size[i], window.stride[i], window.dilation[i]}, {image});
   return image;
 }
 
@@ -27,7 +29,8 @@ Value expand(const Builder& b, const Conv& op, Value node) {
   const Size depth = weight->shape[3] * op.window.size[0] * op.window.size[1];
   const Value windows = windows_of(b, padded(b, node->input(0), op.window, b.scalar(0)), op.window);
   const Value rows = b.transpose(b.reshape(windows, {pixels, op.groups, depth}), 0, 1);
-  const Value filters = b.reshape(b.move_axis(weight, 3, 1), {op.groups, floor_divide(weight->shape[0], op.groups), depth});
+  const Value filters =
+      b.reshape(b.move_axis(weight, 3, 1), {op.groups, floor_divide(weight->shape[0], op.groups), depth});
   const Value product = b.transpose(b.matmul(rows, b.transpose(filters, 1, 2)), 0, 1);
   return with_bias(b, b.reshape(product, node->shape), node->optional_input(2));
 }
@@ -45,7 +48,8 @@ Value expand(const Builder& b, const ConvTranspose& op, Value node) {
     };
     Shape spread = image->shape;
     spread[axis] = spread[axis] * window.stride[i];
-    image = b.reshape(b.pad(b.unsqueeze(image, axis + 1), Shape(5, 0), amounts(5, axis + 1, window.stride[i] - 1)), spread);
+    image =
+        b.reshape(b.pad(b.unsqueeze(image, axis + 1), Shape(5, 0), amounts(5, axis + 1, window.stride[i] - 1)), spread);
     const int64_t margin = window.span(i) - 1;
     image = b.pad(image, amounts(4, axis, margin), amounts(4, axis, margin + op.output_padding[i]));
     image = b.slice(image, axis, window.before[i], node->shape[axis] + margin);
@@ -126,7 +130,8 @@ Value expand(const Builder& b, const Dequantize& /*op*/, Value node) { return in
 
 Value nudged_zero_point(const Builder& b, Value low, Value high, double min, double max) {
   const Value error = b.add(b.binary(Fn::kAdd, low, min), b.binary(Fn::kAdd, high, max));
-  const Value chosen = b.where(b.binary(Fn::kLess, b.scalar(0), error), b.sub(b.scalar(min), low), b.sub(b.scalar(max), high));
+  const Value chosen =
+      b.where(b.binary(Fn::kLess, b.scalar(0), error), b.sub(b.scalar(min), low), b.sub(b.scalar(max), high));
   return b.unary(Fn::kRound, b.clamp(chosen, min, max));
 }
 

@@ -61,8 +61,9 @@ class Kernels {
     written[op.axis] = node_->input(1)->shape[op.axis];
     fb::ScatterT work;
     work.mode = static_cast<fb::ScatterMode>(op.mode);
-    m_.add_step(work, {operand(1).broadcast(written).with_last({op.axis}), operand(2).broadcast(written).with_last({op.axis})},
-                {target.with_last({op.axis})});
+    m_.add_step(
+        work, {operand(1).broadcast(written).with_last({op.axis}), operand(2).broadcast(written).with_last({op.axis})},
+        {target.with_last({op.axis})});
     return target;
   }
 

@@ -15,7 +15,8 @@ bool is_all_zero_bytes(Value constant) {
   bool is_zero = true;
   for_each_slab(constant, [&](const Tensor& slab) {
     const Bytes bytes = slab.bytes();
-    is_zero = is_zero && (bytes.empty() || (bytes[0] == std::byte{0} && std::ranges::equal(bytes.first(bytes.size() - 1), bytes.subspan(1))));
+    is_zero = is_zero && (bytes.empty() || (bytes[0] == std::byte{0} &&
+                                            std::ranges::equal(bytes.first(bytes.size() - 1), bytes.subspan(1))));
   });
   return is_zero;
 }
@@ -60,7 +61,8 @@ View MethodWriter::view_of(Value value) {
   const auto* state = value->as<State>();
   if (state == nullptr && element_count(value->shape) == 0) return views_[value] = allocate(value->dtype, value->shape);
   if (state == nullptr && !value->is_constant) fail(Code::kInternal, to_text(*value), " is read before it is computed");
-  const uint32_t index = add_buffer(state != nullptr ? BufferKind::State : BufferKind::Constant, value->dtype, value->shape);
+  const uint32_t index =
+      add_buffer(state != nullptr ? BufferKind::State : BufferKind::Constant, value->dtype, value->shape);
   const Value contents = state != nullptr ? builder_.constant(state->initial.tensor) : value;
   fb::BufferT& buffer = *method_.buffers[index];
   if (state != nullptr) buffer.name = state->name;

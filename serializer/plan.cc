@@ -95,7 +95,8 @@ class Planner {
   const char* advantage_of_kernel(Value node) {
     if (!can_fuse(node, node->shape)) return nullptr;
     for (const Value operand : node->inputs) {
-      if (users_.count(operand) == 1 && can_fuse(operand, node->shape)) return "one pass does several elementwise steps";
+      if (users_.count(operand) == 1 && can_fuse(operand, node->shape))
+        return "one pass does several elementwise steps";
     }
     return std::ranges::any_of(node->inputs, is_strided) ? kReadsStrided : nullptr;
   }

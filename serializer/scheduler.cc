@@ -67,13 +67,17 @@ class Scheduler {
   bool may_overwrite(Value node, size_t position) {
     if (!node->is<Scatter>()) return false;
     const Value data = node->input(0);
-    const auto is_updated = [&](const StateUpdate& update) { return update.state == owner(data) && update.value != update.state; };
-    if (last_read_[owner(data)] != position || owner(node->input(1)) == owner(data) || owner(node->input(2)) == owner(data) ||
+    const auto is_updated = [&](const StateUpdate& update) {
+      return update.state == owner(data) && update.value != update.state;
+    };
+    if (last_read_[owner(data)] != position || owner(node->input(1)) == owner(data) ||
+        owner(node->input(2)) == owner(data) ||
         (owner(data)->is<State>() && std::ranges::none_of(graph_.updates, is_updated))) {
       return false;
     }
     const View view = m_.view_of(data);
-    return m_.is_whole_buffer(view) && m_.kind_of(view) != fb::BufferKind::Input && m_.kind_of(view) != fb::BufferKind::Constant;
+    return m_.is_whole_buffer(view) && m_.kind_of(view) != fb::BufferKind::Input &&
+           m_.kind_of(view) != fb::BufferKind::Constant;
   }
 
   View view_for(Value node) {
@@ -90,7 +94,8 @@ class Scheduler {
     const View view = m_.view_of(value);
     if (view.is_dense()) return view;
     const auto found = dense_copies_.find(value);
-    return found != dense_copies_.end() ? found->second : dense_copies_[value] = copy_of(value, "its reader needs it dense");
+    return found != dense_copies_.end() ? found->second
+                                        : dense_copies_[value] = copy_of(value, "its reader needs it dense");
   }
 
   // In a new buffer.
@@ -98,7 +103,8 @@ class Scheduler {
     const View view = m_.view_of(value);
     const View copy = m_.allocate(value->dtype, value->shape);
     if (element_count(value->shape) == 0) return copy;
-    const bool transposes = value->is<Permute>() && !value->is_constant && !view.is_dense() && m_.view_of(value->input(0)).is_dense();
+    const bool transposes =
+        value->is<Permute>() && !value->is_constant && !view.is_dense() && m_.view_of(value->input(0)).is_dense();
     visitors::Visit visit;
     if (transposes) visit = visitors::visit(graph_, users_, value, mode_);
     if (mode_ != Mode::kFastest) visit = visitors::visit_copy(graph_, value, mode_);
@@ -108,7 +114,8 @@ class Scheduler {
       m_.begin({value->origin}, reason);
       m_.copy(view, copy);
     } else {
-      refuse("the model cannot be fully delegated: an output is a copy of ", value->origin->text(), ", and ", visit.refusal);
+      refuse("the model cannot be fully delegated: an output is a copy of ", value->origin->text(), ", and ",
+             visit.refusal);
     }
     return copy;
   }
@@ -137,7 +144,8 @@ class Scheduler {
     delegate.set_arguments(pieces[0]->inputs, results);
 
     fb::DelegateT work;
-    work.payload = std::make_unique<fb::Extent>(m_.data().add(xnn::write_payload(delegate.flatbuffer(visitors::keyed_by_index))));
+    work.payload =
+        std::make_unique<fb::Extent>(m_.data().add(xnn::write_payload(delegate.flatbuffer(visitors::keyed_by_index))));
     for (const Value data : delegate.constants()) {
       fb::DelegateConstantT& constant = *work.constants.emplace_back(std::make_unique<fb::DelegateConstantT>());
       constant.key = visitors::keyed_by_index(work.constants.size() - 1, data).named_key;
@@ -154,7 +162,9 @@ class Scheduler {
   }
 
   void add_output(const Port& port) {
-    const auto is_free = [&](const View& view) { return m_.kind_of(view) == fb::BufferKind::Scratch && m_.is_whole_buffer(view); };
+    const auto is_free = [&](const View& view) {
+      return m_.kind_of(view) == fb::BufferKind::Scratch && m_.is_whole_buffer(view);
+    };
     const View view = m_.view_of(port.value);
     m_.add_output(port, is_free(view) ? view : copy_of(port.value, "an output needs a dense buffer of its own"));
   }

@@ -27,9 +27,9 @@ struct Written {
   size_t kernel_steps = 0;
   size_t implicit_dequantizes = 0;
   size_t fused_activations = 0;
-  std::map<std::string, size_t> delegated;                        // XNNGraph nodes, by name.
+  std::map<std::string, size_t> delegated;                       // XNNGraph nodes, by name.
   std::map<std::string, std::map<std::string, size_t>> kernels;  // Kernel steps, by name and then by reason.
-  std::vector<StepResult> results;                                // In the order of the steps.
+  std::vector<StepResult> results;                               // In the order of the steps.
 };
 
 // Writes a whole .xnng file, for the caller to commit. Nodes that nothing can run are first replaced, in `graph`, by

@@ -24,10 +24,11 @@ Status without_position(const Status& status) {
 xnn::Constant describe_constant(const DelegateGraph& delegate, Value data) {
   const bool is_scales = std::ranges::count(delegate.values(), data, &XnnValue::scales) > 0;
   const auto* constant = data->as<graph::Constant>();
-  const bool is_readable = is_scales && constant != nullptr && constant->tensor.is_dense() && data->dtype == DType::kF32;
+  const bool is_readable =
+      is_scales && constant != nullptr && constant->tensor.is_dense() && data->dtype == DType::kF32;
   return {.size = static_cast<uint64_t>(graph::example_bytes(data)),
           .data = is_readable ? constant->tensor.data : nullptr,
- .stored_as = delegate.stored_as(data)};
+          .stored_as = delegate.stored_as(data)};
 }
 
 // Each symbol's least value, if the guards allow that.

@@ -105,7 +105,8 @@ void DelegateGraph::share_parameters() {
 
 void DelegateGraph::set_arguments(const graph::Values& inputs, const std::vector<Id>& outputs) {
   for (const graph::Value input : inputs) {
-    if (const auto found = by_source_.find(input); found != by_source_.end()) arguments_[found->second] = argument_count_;
+    if (const auto found = by_source_.find(input); found != by_source_.end())
+      arguments_[found->second] = argument_count_;
     ++argument_count_;
   }
   input_count_ = argument_count_;
@@ -120,11 +121,11 @@ Offset<xnn::XValue> DelegateGraph::pack_value(FlatBufferBuilder& builder, Id id)
   for (const graph::Size& size : value.shape) dims.push_back(static_cast<uint32_t>(size.example()));
   const auto argument = arguments_.find(id);
   const uint32_t external_id = argument != arguments_.end() ? argument->second : xnn::kNoId;
-  const uint32_t flags = external_id == xnn::kNoId     ? 0
+  const uint32_t flags = external_id == xnn::kNoId    ? 0
                          : external_id < input_count_ ? xnn::kExternalInput
-                                                       : xnn::kExternalOutput;
-  const auto tensor = xnn::CreateXNNTensorValueDirect(builder, value.datatype, static_cast<uint32_t>(dims.size()), &dims,
-                                                      constant_index(value.data), external_id, flags, id);
+                                                      : xnn::kExternalOutput;
+  const auto tensor = xnn::CreateXNNTensorValueDirect(builder, value.datatype, static_cast<uint32_t>(dims.size()),
+                                                      &dims, constant_index(value.data), external_id, flags, id);
   const auto quantized = [&](XNNQuantParams kind, auto parameters) {
     return xnn::CreateXValue(builder, xnn::XValueUnion::XNNQuantizedTensorValue,
                              xnn::CreateXNNQuantizedTensorValue(builder, tensor, kind, parameters.Union()).Union());
@@ -141,7 +142,8 @@ Offset<xnn::XValue> DelegateGraph::pack_value(FlatBufferBuilder& builder, Id id)
                      xnn::CreatePerChannelGroupQuantDirect(builder, &none, 0, value.group_size, nullptr, index, count));
   }
   if (value.nonbatch_dims != 0) {
-    return quantized(XNNQuantParams::PerTokenDynamicQuant, xnn::CreatePerTokenDynamicQuant(builder, value.nonbatch_dims));
+    return quantized(XNNQuantParams::PerTokenDynamicQuant,
+                     xnn::CreatePerTokenDynamicQuant(builder, value.nonbatch_dims));
   }
   if (value.scale != 0) {
     return quantized(XNNQuantParams::PerTensorQuant, xnn::CreatePerTensorQuant(builder, value.scale, value.zero_point));

@@ -82,8 +82,9 @@ void visit_elementwise(XnnBuilder& x, Value node) {
     operands.push_back(x.operand(operand));
     // Our runtime gives each node its own memory, and so is safe from this.
     if (x.mode() == Mode::kExecuTorch && broadcasting_can_change(operand, node->shape)) {
-      x.note("ExecuTorch's XNNPACK may give wrong numbers if a broadcast axis has size 1 in one call and more in a "
-             "later one; make the first call at the largest size");
+      x.note(
+          "ExecuTorch's XNNPACK may give wrong numbers if a broadcast axis has size 1 in one call and more in a "
+          "later one; make the first call at the largest size");
     }
   }
   if (function->caveat != nullptr && !x.result_quantization()) x.caveat(function->caveat);

@@ -34,9 +34,9 @@ XnnValue holding(Value value, const graph::PortQuantization& parameters) {
 // Those whose bounds every reader of the format applies.
 bool takes_bounds(XNodeUnion kind) {
   using enum XNodeUnion;
-  constexpr XNodeUnion kKinds[] = {XNNAdd,          XNNSubtract,        XNNMultiply,        XNNDiv,
-                                   XNNClamp,        XNNFullyConnected,  XNNConv2d,          XNNDepthwiseConv2d,
-                                   XNNAvgPooling2d, XNNMaxPooling2d,    XNNConvTranspose2d, XNNGlobalAvgPooling2d};
+  constexpr XNodeUnion kKinds[] = {XNNAdd,          XNNSubtract,       XNNMultiply,        XNNDiv,
+                                   XNNClamp,        XNNFullyConnected, XNNConv2d,          XNNDepthwiseConv2d,
+                                   XNNAvgPooling2d, XNNMaxPooling2d,   XNNConvTranspose2d, XNNGlobalAvgPooling2d};
   return std::ranges::count(kKinds, kind) > 0;
 }
 

@@ -58,7 +58,8 @@ void for_each_slab(Value constant, const std::function<void(const Tensor& slab)>
   const Dims sizes = static_sizes(constant->shape);
   const int64_t elements = element_count(constant->shape).value();
   if (elements <= kSlabElements) return take(evaluate_constant(constant).dense());
-  const auto axis = static_cast<int>(std::ranges::find_if(sizes, [](int64_t size) { return size > 1; }) - sizes.begin());
+  const auto axis =
+      static_cast<int>(std::ranges::find_if(sizes, [](int64_t size) { return size > 1; }) - sizes.begin());
   const int64_t rows = std::max<int64_t>(kSlabElements / (elements / sizes[axis]), 1);
   Slabs slabs;
   for (int64_t start = 0; start < sizes[axis]; start += rows) {

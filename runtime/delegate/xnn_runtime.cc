@@ -172,7 +172,7 @@ class SubgraphBuilder {
     if (slot == 2) {
       // XNNPACK only checks the scales of a bias, so the filter's do as well, and fewer pages are touched.
       value.shape = {1, {value.shape.elements()}};
-      value.scales = graph_.input(node, 1).scales;
+      if (value.scales != kNoId) value.scales = graph_.input(node, 1).scales;
       value.channel_dim = 0;
     }
     const xnn::Constant& constant = graph_.constants[value.constant];
