@@ -40,12 +40,14 @@ class Shifted(nn.Module):
 
 
 class Viewed(nn.Module):
+    """A static view between two delegate calls has no instruction of its own."""
+
     def __init__(self):
         super().__init__()
         self.linear = nn.Linear(4, 6)
 
     def forward(self, x):
-        return torch.sigmoid(self.linear(x).view(4, 3)).view(12)
+        return torch.sigmoid(self.linear(x).view(4, 3))
 
 
 class Accumulated(nn.Module):
