@@ -29,7 +29,8 @@ Value put_back(const Builder& b, const AliasCell& view, Value part) {
   if (const auto* permute = std::get_if<graph::Permute>(&view.op)) {
     return b.permute(part, graph::inverse_order(permute->order));
   }
-  if (const auto* slice = std::get_if<graph::Slice>(&view.op)) return put_slice(b, whole, *slice, part, view.root->is_state);
+  if (const auto* slice = std::get_if<graph::Slice>(&view.op))
+    return put_slice(b, whole, *slice, part, view.root->is_state);
   if (const auto* gather = std::get_if<graph::Gather>(&view.op)) {
     return b.make(graph::Scatter{gather->axis}, {whole, view.index, part});
   }
@@ -42,7 +43,8 @@ Value put_back(const Builder& b, const AliasCell& view, Value part) {
 }  // namespace
 
 Alias AliasPool::new_tensor(Value value, const TensorMeta* layout, bool is_state) {
-  AliasCell& cell = cells_.emplace_back(AliasCell{.pool = this, .value = value, .layout = layout, .is_state = is_state});
+  AliasCell& cell =
+      cells_.emplace_back(AliasCell{.pool = this, .value = value, .layout = layout, .is_state = is_state});
   cell.root = &cell;
   return Alias(&cell);
 }
@@ -78,7 +80,8 @@ void Alias::write(Value value) const {
 Alias Alias::view(graph::Op op, Value index) const {
   AliasPool& pool = *cell_->pool;
   const Value value = pool.builder_.make(op, {read(), index});
-  return Alias(&pool.cells_.emplace_back(AliasCell{&pool, value, cell_->root, cell_, std::move(op), index, cell_->version}));
+  return Alias(
+      &pool.cells_.emplace_back(AliasCell{&pool, value, cell_->root, cell_, std::move(op), index, cell_->version}));
 }
 
 const graph::Shape& Alias::shape() const { return cell_->value->shape; }

@@ -26,8 +26,8 @@ class Alias {
   // A view by Reshape, Permute, Slice, Broadcast or Unfold; or by Gather, with an index that repeats no position.
   Alias view(graph::Op op, graph::Value index = nullptr) const;
 
-  Alias root() const;                 // The tensor that owns the memory.
-  const TensorMeta* layout() const;   // How the root lay in memory when the program was traced.
+  Alias root() const;                // The tensor that owns the memory.
+  const TensorMeta* layout() const;  // How the root lay in memory when the program was traced.
   bool memory_was_written() const;
 
  private:

@@ -58,8 +58,10 @@ std::string choose_model(const ZipArchive& zip, const std::string& folder) {
       models.push_back(name.substr(prefix.size(), name.size() - prefix.size() - kSuffix.size()));
     }
   }
-  if (models.empty()) refuse("the archive holds no exported program, as is so for an AOTInductor package; ", kHowToExport);
-  if (models.size() > 1) refuse("the archive holds several programs (", join(models, ", "), "); save each to its own file");
+  if (models.empty())
+    refuse("the archive holds no exported program, as is so for an AOTInductor package; ", kHowToExport);
+  if (models.size() > 1)
+    refuse("the archive holds several programs (", join(models, ", "), "); save each to its own file");
   return models.front();
 }
 

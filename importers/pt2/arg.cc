@@ -53,7 +53,8 @@ Value Arg::as(DType dtype) const {
   if (!datum_->is_number()) return call_->cast(tensor(), dtype);
   if (datum_->computed != nullptr) return call_->cast(datum_->computed, dtype);
   if (datum_->kind == Kind::kFloat) return call_->scalar(datum_->real, dtype);
-  return datum_->size.is_static() ? call_->integer(datum_->size.value(), dtype) : call_->size_value(datum_->size, dtype);
+  return datum_->size.is_static() ? call_->integer(datum_->size.value(), dtype)
+                                  : call_->size_value(datum_->size, dtype);
 }
 
 Value Arg::as(DType dtype, double fallback) const { return given() ? as(dtype) : call_->scalar(fallback, dtype); }

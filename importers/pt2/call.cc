@@ -68,7 +68,8 @@ void Call::require_all_read() const {
 }
 
 bool Call::is_used(size_t result) const {
-  return result < result_count() && node_.outputs[result].is_named() && scope_.used.contains(node_.outputs[result].text);
+  return result < result_count() && node_.outputs[result].is_named() &&
+         scope_.used.contains(node_.outputs[result].text);
 }
 
 const TensorMeta& Call::result_meta(size_t result) const {
@@ -98,7 +99,8 @@ Datum Call::checked_result(size_t result, Value value) {
   const TensorMeta& meta = result_meta(result);
   if (narrowed_ && value->dtype == DType::kF32 && meta.dtype() == DType::kF64) value = cast(value, DType::kF64);
   const Shape shape = agreed_shape(result, value->shape);
-  return checked_result(result, context_.aliases.new_tensor(shape == value->shape ? value : reshape(value, shape), &meta));
+  return checked_result(result,
+                        context_.aliases.new_tensor(shape == value->shape ? value : reshape(value, shape), &meta));
 }
 
 Datum Call::checked_result(size_t result, Alias alias) {

@@ -35,7 +35,7 @@ class Arg {
   Value floating() const;            // Integers become float32.
   Value float32() const;             // For ops that have no float64.
   Value optional_float32() const { return given() ? float32() : nullptr; }
-  Value as(DType dtype) const;       // A tensor or a number.
+  Value as(DType dtype) const;  // A tensor or a number.
   Value as(DType dtype, double fallback) const;
   DType logical_dtype() const;
 

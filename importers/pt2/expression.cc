@@ -19,9 +19,9 @@ struct Operator {
 };
 
 // Python's, with longer tokens before their prefixes.
-constexpr Operator kOperators[] = {{"or", 1}, {"and", 2}, {"==", 4}, {"!=", 4}, {"<=", 4}, {">=", 4},
-                                   {"<", 4},  {">", 4},   {"|", 5},  {"&", 6},  {"+", 7},  {"-", 7},
-                                   {"**", 10}, {"*", 8},  {"//", 8}, {"/", 8},  {"%", 8}};
+constexpr Operator kOperators[] = {{"or", 1},  {"and", 2}, {"==", 4}, {"!=", 4}, {"<=", 4}, {">=", 4},
+                                   {"<", 4},   {">", 4},   {"|", 5},  {"&", 6},  {"+", 7},  {"-", 7},
+                                   {"**", 10}, {"*", 8},   {"//", 8}, {"/", 8},  {"%", 8}};
 constexpr int kNotPrecedence = 3;
 constexpr int kComparisonPrecedence = 4;
 constexpr int kNegationPrecedence = 9;

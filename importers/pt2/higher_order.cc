@@ -56,7 +56,8 @@ std::vector<Datum> Translator::both_branches(Call& call) {
 
   std::vector<Datum> results;
   for (size_t i = 0; i < if_true.size(); ++i) {
-    const Value chosen = call.where(predicate, Arg(call, "true_fn", if_true[i]).tensor(), Arg(call, "false_fn", if_false[i]).tensor());
+    const Value chosen =
+        call.where(predicate, Arg(call, "true_fn", if_true[i]).tensor(), Arg(call, "false_fn", if_false[i]).tensor());
     results.push_back(call.checked_result(i, chosen));
   }
   return results;
@@ -78,7 +79,8 @@ std::vector<Datum> Translator::map_over_rows(Call& call) {
     }
     for (const Arg& shared : call.at(2).items()) operands.push_back(shared.datum());
     const std::vector<Datum> outputs = run(body, std::move(operands));
-    for (size_t i = 0; i < rows.size(); ++i) rows[i].push_back(call.unsqueeze(Arg(call, "f", outputs.at(i)).tensor(), 0));
+    for (size_t i = 0; i < rows.size(); ++i)
+      rows[i].push_back(call.unsqueeze(Arg(call, "f", outputs.at(i)).tensor(), 0));
   }
   call.restore_origin();
   std::vector<Datum> results;

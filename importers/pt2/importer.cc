@@ -111,7 +111,8 @@ class Import {
         graph_.note(cat("the model writes to its input ", name, ", but the caller's copy stays as it was"));
       }
     }
-    if (!new_values.empty()) refuse("the model overwrites ", new_values.begin()->first, ", which is not a plain tensor");
+    if (!new_values.empty())
+      refuse("the model overwrites ", new_values.begin()->first, ", which is not a plain tensor");
   }
 
   const Program& program_;

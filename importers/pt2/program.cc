@@ -42,7 +42,8 @@ Argument read_payload(std::string_view type, const Json& json) {
   if (type == "sym_int" || type == "sym_float" || type == "sym_bool" || type == "optional_tensor") {
     return read_argument(json);
   }
-  if (type == "graph") return {.kind = Kind::kGraph, .graph = std::make_shared<ExportedGraph>(read_graph(json["graph"]))};
+  if (type == "graph")
+    return {.kind = Kind::kGraph, .graph = std::make_shared<ExportedGraph>(read_graph(json["graph"]))};
   if (!type.ends_with('s') || !json.is<Json::Array>()) return {.kind = Kind::kUnsupported, .text = std::string(type)};
 
   std::string_view item_type = type.substr(0, type.size() - 1);
@@ -102,7 +103,8 @@ ExportedGraph read_graph(const Json& json) {
   for (const Json& node : json["nodes"].items()) {
     for (const NamedArgument& input : graph.nodes.emplace_back(read_node(node)).inputs) mark_used(graph, input.value);
   }
-  for (const auto& [name, meta] : json["tensor_values"].fields()) graph.tensors.emplace(name, TensorMeta::from_json(meta));
+  for (const auto& [name, meta] : json["tensor_values"].fields())
+    graph.tensors.emplace(name, TensorMeta::from_json(meta));
   for (const char* table : {"sym_int_values", "sym_bool_values"}) {
     for (const auto& [name, size] : json[table].fields()) graph.integers.emplace(name, read_size(size));
   }
@@ -155,8 +157,10 @@ TensorMeta TensorMeta::from_json(const Json& json) {
   for (const Json& size : json["sizes"].items()) meta.sizes.push_back(read_size(size));
   for (const Json& stride : json["strides"].items()) meta.strides.push_back(example(stride));
   meta.offset = example(json["storage_offset"]);
-  if (meta.sizes.size() > kMaxRank) refuse("a tensor has ", meta.sizes.size(), " axes; at most ", kMaxRank, " can be used");
-  XG_REQUIRE(!meta.is_strided || meta.strides.size() == meta.sizes.size(), "a tensor's sizes and strides do not pair up");
+  if (meta.sizes.size() > kMaxRank)
+    refuse("a tensor has ", meta.sizes.size(), " axes; at most ", kMaxRank, " can be used");
+  XG_REQUIRE(!meta.is_strided || meta.strides.size() == meta.sizes.size(),
+             "a tensor's sizes and strides do not pair up");
   return meta;
 }
 

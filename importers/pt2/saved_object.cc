@@ -103,7 +103,8 @@ struct SavedObject::File {
   std::unordered_map<std::string, SharedBytes> storages;
 };
 
-SavedObject::SavedObject(const SharedBytes& file) : file_(std::make_shared<File>(file)), object_(&file_->pickle.root()) {}
+SavedObject::SavedObject(const SharedBytes& file)
+    : file_(std::make_shared<File>(file)), object_(&file_->pickle.root()) {}
 
 bool SavedObject::is_tensor() const { return tensor_arguments(*object_) != nullptr; }
 
@@ -112,7 +113,8 @@ graph::Tensor SavedObject::tensor() const {
   if (object_->kind == Kind::kFloat) return graph::Tensor::from_floats(DType::kF64, {}, {&object_->real, 1});
   const Pickled* arguments = tensor_arguments(*object_);
   if (arguments == nullptr) refuse("a saved object is not a plain tensor with data, but ", class_name());
-  XG_REQUIRE(arguments->items.size() >= 4 && arguments->items[0]->kind == Kind::kPersistent, "a saved tensor is damaged");
+  XG_REQUIRE(arguments->items.size() >= 4 && arguments->items[0]->kind == Kind::kPersistent,
+             "a saved tensor is damaged");
   const Pickled& id = *arguments->items[0];  // ("storage", class, key, device, count)
   return view_of_storage(file_->storage(id.argument(2).text), storage_dtype(id.argument(1).text),
                          arguments->items[2]->as_integers(), arguments->items[3]->as_integers(),

@@ -51,7 +51,8 @@ Symbols::Symbols(const Program& program) : program_(program) {
   }
   for (const Range& range : program.ranges) narrow(range);
   for (auto& [name, symbol] : symbols_) {
-    XG_REQUIRE(symbol.example >= 0 && symbol.example <= symbol.max, "the example size of ", symbol.place, " is outside its range");
+    XG_REQUIRE(symbol.example >= 0 && symbol.example <= symbol.max, "the example size of ", symbol.place,
+               " is outside its range");
     symbol.min = std::min(symbol.min, symbol.example);
   }
 }
@@ -80,7 +81,8 @@ Size Symbols::symbol(const std::string& name) const {
   const auto found = symbols_.find(name);
   if (found != symbols_.end()) return Size::symbol(name, found->second.min, found->second.max, found->second.example);
   refuse("a size depends on ", name.starts_with('s') ? "an integer argument" : "the values in a tensor",
-         ", and only sizes that follow from the inputs' shapes are supported; keep a fixed size, and mask with torch.where");
+         ", and only sizes that follow from the inputs' shapes are supported; keep a fixed size, and mask with "
+         "torch.where");
 }
 
 Size Symbols::size(const SavedSize& saved) {
@@ -155,7 +157,8 @@ void Symbols::add_guards(graph::Graph& graph) {
     try {
       graph.require(parse_expression(guard, scope), readable(guard));
     } catch (const Error& error) {
-      fail(error.code(), "the export is only valid if ", guard.substr(0, 300), ", which cannot be checked: ", error.what());
+      fail(error.code(), "the export is only valid if ", guard.substr(0, 300),
+           ", which cannot be checked: ", error.what());
     }
   }
 }

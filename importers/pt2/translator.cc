@@ -61,7 +61,8 @@ std::optional<Size> known_size(Symbols& symbols, const ExportedGraph& scope, con
 }  // namespace
 
 std::vector<Datum> Translator::run(const ExportedGraph& graph, std::vector<Datum> inputs) {
-  XG_REQUIRE(inputs.size() == graph.inputs.size(), "a graph of ", graph.inputs.size(), " inputs is given ", inputs.size());
+  XG_REQUIRE(inputs.size() == graph.inputs.size(), "a graph of ", graph.inputs.size(), " inputs is given ",
+             inputs.size());
   Names names;
   const auto define = [&](const std::vector<Argument>& arguments, std::vector<Datum> data) {
     for (size_t i = 0; i < arguments.size(); ++i) {
@@ -125,7 +126,9 @@ void Translator::report_refusals(bool results_are_complete) const {
   const Values nodes = context_.graph.live_nodes();
   const std::unordered_set<Value> live(nodes.begin(), nodes.end());
   // A refused node may have been a view, so a write to its result may have been meant for another tensor.
-  const auto matters = [&](const auto& stand_in) { return live.contains(stand_in.first) || stand_in.second.memory_was_written(); };
+  const auto matters = [&](const auto& stand_in) {
+    return live.contains(stand_in.first) || stand_in.second.memory_was_written();
+  };
   if (results_are_complete && !skipped_an_effect_ && std::ranges::none_of(stand_ins_, matters)) return;
   if (refusals_.size() == 1) refuse("cannot lower ", refusals_.front());
   refuse("cannot lower ", refusals_.size(), " nodes:\n  ", join(refusals_, "\n  "));

@@ -8,7 +8,8 @@
 
 namespace xg::importers::pt2 {
 
-// Turns an export's nodes into graph nodes. It goes on past a node that it refuses, so that all can be reported at once.
+// Turns an export's nodes into graph nodes. It goes on past a node that it refuses, so that all can be reported at
+// once.
 class Translator {
  public:
   explicit Translator(Context& context) : context_(context) {}

@@ -54,7 +54,8 @@ Value wrap_index(const Builder& b, Value index, const Size& size) {
 Alias part_under(Alias data, int axis, Value index) {
   XG_REQUIRE(data.rank() == index->rank(), "its index has another rank than its tensor");
   for (int other = 0; other < index->rank(); ++other) {
-    if (other != axis && index->shape[other] != data.shape()[other]) data = data.view(graph::Slice{other, 0, index->shape[other]});
+    if (other != axis && index->shape[other] != data.shape()[other])
+      data = data.view(graph::Slice{other, 0, index->shape[other]});
   }
   return data;
 }

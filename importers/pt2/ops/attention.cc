@@ -10,7 +10,8 @@ namespace {
 Value with_one_batch_axis(Call& c, Value x, const Shape& batch, bool may_broadcast = false) {
   const int count = static_cast<int>(batch.size());
   x = c.with_rank(x, count + 3);
-  if (!may_broadcast || part_of(x->shape, 0, count) != Shape(count, 1)) x = c.broadcast(x, spliced(x->shape, 0, count, batch));
+  if (!may_broadcast || part_of(x->shape, 0, count) != Shape(count, 1))
+    x = c.broadcast(x, spliced(x->shape, 0, count, batch));
   return merge_axes(c, x, 0, count);
 }
 
@@ -36,7 +37,8 @@ Value scaled_dot_product_attention(Call& c) {
   }
 
   Value mask = c["attn_mask"].optional_tensor();
-  if (mask != nullptr) mask = with_one_batch_axis(c, is_float(mask->dtype) ? c.cast(mask, DType::kF32) : mask, batch, true);
+  if (mask != nullptr)
+    mask = with_one_batch_axis(c, is_float(mask->dtype) ? c.cast(mask, DType::kF32) : mask, batch, true);
   const Arg given = c["scale"];
   const Size& depth = query->shape[3];
   double scale = 1;
@@ -45,7 +47,8 @@ Value scaled_dot_product_attention(Call& c) {
   } else {
     query = c.mul(query, given.given() ? given.as(DType::kF32) : c.unary(Fn::kRsqrt, c.size_value(depth, DType::kF32)));
   }
-  return c.reshape(c.make(graph::Attention{static_cast<float>(scale), c["is_causal"].flag()}, {query, key, value, mask}), result);
+  return c.reshape(
+      c.make(graph::Attention{static_cast<float>(scale), c["is_causal"].flag()}, {query, key, value, mask}), result);
 }
 
 // The fused forms that nn.MultiheadAttention and nn.TransformerEncoderLayer take under no_grad. Their inputs are
@@ -70,7 +73,8 @@ Values multi_head(Call& c, const Values& inputs) {
     operands.push_back(c.unary(Fn::kNot, c.with_rank(hidden, 4)));
     scores = c.where(hidden, c.scalar(-kInfinity), scores);
   }
-  const Value mixed = c.make(graph::Attention{.scale = static_cast<float>(scale), .hidden_rows_are_nan = true}, operands);
+  const Value mixed =
+      c.make(graph::Attention{.scale = static_cast<float>(scale), .hidden_rows_are_nan = true}, operands);
   return {c.linear(merge_axes(c, c.transpose(mixed, 1, 2), 2, 4), c["proj_weight"].float32(), c["proj_bias"].float32()),
           c.make(graph::Normalize{graph::NormalizeOp::kSoftmax, 3}, {scores})};
 }
@@ -89,7 +93,8 @@ Value encoder_layer(Call& c) {
     const auto norm = [&](Value y) { return c.make(op, {y, c[weight].float32(), c[bias].float32()}); };
     return norm_first ? c.add(x, block(norm(x))) : norm(c.add(x, block(x)));
   };
-  const Value attended = residual(c.self().float32(), "norm_weight_1", "norm_bias_1", [&](Value x) { return multi_head(c, {x, x, x})[0]; });
+  const Value attended = residual(c.self().float32(), "norm_weight_1", "norm_bias_1",
+                                  [&](Value x) { return multi_head(c, {x, x, x})[0]; });
   return residual(attended, "norm_weight_2", "norm_bias_2", [&](Value x) {
     x = c.linear(x, c["ffn_weight_1"].float32(), c["ffn_bias_1"].float32());
     x = c["use_gelu"].flag() ? c.unary(Fn::kGelu, x) : c.clamp(x, 0, kInfinity);

@@ -29,7 +29,9 @@ Value highest_value(const Builder& b, DType dtype) {
   return is_float(dtype) ? b.scalar(kInfinity, dtype) : b.integer(info(dtype).highest, dtype);
 }
 
-Value rounded_to(const Builder& b, Value x, DType logical) { return b.cast(b.cast(x, logical), compute_dtype(logical)); }
+Value rounded_to(const Builder& b, Value x, DType logical) {
+  return b.cast(b.cast(x, logical), compute_dtype(logical));
+}
 
 Axes axis_range(int first, int end) {
   Axes axes;
@@ -38,7 +40,8 @@ Axes axis_range(int first, int end) {
 }
 
 Shape part_of(const Shape& shape, int first, int end) {
-  XG_REQUIRE(first >= 0 && first <= end && end <= std::ssize(shape), "a tensor of shape ", text(shape), " has too few axes");
+  XG_REQUIRE(first >= 0 && first <= end && end <= std::ssize(shape), "a tensor of shape ", text(shape),
+             " has too few axes");
   return {shape.begin() + first, shape.begin() + end};
 }
 
@@ -112,7 +115,8 @@ Value cubic_weight(const Builder& b, Value distance, double a) {
   const auto polynomial = [&](double c3, double c2, double c1, double c0) {
     return plus(b, b.mul(plus(b, b.mul(plus(b, times(b, distance, c3), c2), distance), c1), distance), c0);
   };
-  const Value outer = b.where(b.binary(Fn::kLess, distance, 2.0), polynomial(a, -5 * a, 8 * a, -4 * a), like(b, distance, 0));
+  const Value outer =
+      b.where(b.binary(Fn::kLess, distance, 2.0), polynomial(a, -5 * a, 8 * a, -4 * a), like(b, distance, 0));
   return b.where(b.binary(Fn::kLess, distance, 1.0), polynomial(a + 2, -(a + 3), 0, 1), outer);
 }
 

@@ -12,7 +12,9 @@ inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Each takes numbers in the dtype of `x`.
 inline Value plus(const Builder& b, Value x, double number) { return number == 0 ? x : b.binary(Fn::kAdd, x, number); }
-inline Value times(const Builder& b, Value x, double number) { return number == 1 ? x : b.binary(Fn::kMultiply, x, number); }
+inline Value times(const Builder& b, Value x, double number) {
+  return number == 1 ? x : b.binary(Fn::kMultiply, x, number);
+}
 inline Value like(const Builder& b, Value x, double number) { return b.scalar(number, x->dtype); }
 inline Value is_nan(const Builder& b, Value x) { return b.binary(Fn::kNotEqual, x, x); }
 Value is_within(const Builder& b, Value index, const Size& size);  // 0 <= index < size

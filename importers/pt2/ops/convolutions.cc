@@ -8,7 +8,8 @@ namespace {
 // From [in, out / groups, kernel...] to [out, in / groups, kernel...].
 Value swap_channel_roles(Call& c, Value weight, int64_t groups) {
   if (groups == 1) return c.transpose(weight, 0, 1);
-  const Value grouped = c.reshape(weight, spliced(weight->shape, 0, 1, {groups, floor_divide(weight->shape[0], groups)}));
+  const Value grouped =
+      c.reshape(weight, spliced(weight->shape, 0, 1, {groups, floor_divide(weight->shape[0], groups)}));
   return merge_axes(c, c.transpose(grouped, 1, 2), 0, 2);
 }
 
@@ -62,7 +63,8 @@ Value columns_of(Call& c, Value images, const WindowAxes& axes, Value fill) {
 
 Value im2col(Call& c) {
   const Value x = c.self().tensor();
-  const Value columns = columns_of(c, with_batch(c, x, 2), read_window(c, c["kernel_size"].per_axis(2, 0)), like(c, x, 0));
+  const Value columns =
+      columns_of(c, with_batch(c, x, 2), read_window(c, c["kernel_size"].per_axis(2, 0)), like(c, x, 0));
   return x->rank() == 3 ? c.squeeze(columns, {0}) : columns;
 }
 
@@ -77,8 +79,8 @@ Value col2im(Call& c) {
                                    read_window(c, c["kernel_size"].per_axis(2, 0)), c.size_value(pixels));
   const Size count = element_count(sources->shape);
   const Value sums = c.make(graph::Scatter{2, graph::ScatterMode::kAdd},
-                            {c.full({x->shape[0], image[0], pixels + 1}, 0, x->dtype), c.reshape(sources, {1, 1, count}),
-                             c.reshape(x, {x->shape[0], image[0], count})});
+                            {c.full({x->shape[0], image[0], pixels + 1}, 0, x->dtype),
+                             c.reshape(sources, {1, 1, count}), c.reshape(x, {x->shape[0], image[0], count})});
   return c.reshape(c.slice(sums, 2, 0, pixels), shape);
 }
 

@@ -30,7 +30,9 @@ Value arange(Call& c) {
 Value evenly_spaced(Call& c) {
   const Size count = c["steps"].size();
   const bool is_whole = !is_float(c.result_dtype()) && !c["base"].given();
-  const auto bound = [&](const Arg& value) { return c.cast(value.as(is_whole ? DType::kI64 : DType::kF64), DType::kF64); };
+  const auto bound = [&](const Arg& value) {
+    return c.cast(value.as(is_whole ? DType::kI64 : DType::kF64), DType::kF64);
+  };
   const Value start = bound(c["start"]);
   const Value end = bound(c["end"]);
   const Value last = c.size_value(maximum(count - 1, 1), DType::kF64);
@@ -57,13 +59,15 @@ Value cosine_window(Call& c, double alpha, double beta) {
   const Size period = c["periodic"].flag(true) ? length : length - 1;
   if (length == Size(1)) return c.full({1}, 1, c.result_dtype());
   const Value turns = c.div(c.cast(c.iota(length), DType::kF64), c.size_value(period, DType::kF64));
-  return c.cast(plus(c, times(c, c.unary(Fn::kCos, times(c, turns, 2 * std::numbers::pi)), -beta), alpha), c.result_dtype());
+  return c.cast(plus(c, times(c, c.unary(Fn::kCos, times(c, turns, 2 * std::numbers::pi)), -beta), alpha),
+                c.result_dtype());
 }
 
 Value converted(Call& c, const Arg& source) {
   const DType dtype = c.result_meta().dtype();
-  return source.logical_dtype() == dtype ? source.as(compute_dtype(dtype))
-                                         : rounded_to(c, source.is_tensor() ? source.tensor() : source.as(dtype), dtype);
+  return source.logical_dtype() == dtype
+             ? source.as(compute_dtype(dtype))
+             : rounded_to(c, source.is_tensor() ? source.tensor() : source.as(dtype), dtype);
 }
 
 Value to_copy(Call& c) {

@@ -18,13 +18,18 @@ struct Tap {
 class Sampler {
  public:
   explicit Sampler(Call& c)
-      : c_(c), mode_(c["interpolation_mode"].integer()), outside_(c["padding_mode"].integer()), aligned_(c["align_corners"].flag()) {
-    XG_REQUIRE(mode_ >= kLinear && mode_ <= kCubic && outside_ >= kZeros && outside_ <= kReflection, "its mode is unknown");
+      : c_(c),
+        mode_(c["interpolation_mode"].integer()),
+        outside_(c["padding_mode"].integer()),
+        aligned_(c["align_corners"].flag()) {
+    XG_REQUIRE(mode_ >= kLinear && mode_ <= kCubic && outside_ >= kZeros && outside_ <= kReflection,
+               "its mode is unknown");
   }
 
   // `coordinate` runs from -1 to 1 over the axis.
   std::vector<Tap> taps(Value coordinate, const Size& size) const {
-    const Value scaled = c_.mul(plus(c_, coordinate, 1), times(c_, c_.size_value(aligned_ ? size - 1 : size, coordinate->dtype), 0.5));
+    const Value scaled =
+        c_.mul(plus(c_, coordinate, 1), times(c_, c_.size_value(aligned_ ? size - 1 : size, coordinate->dtype), 0.5));
     const Value unbounded = aligned_ ? scaled : plus(c_, scaled, -0.5);
     const Value source = mode_ == kCubic ? unbounded : brought_inside(unbounded, size);
     if (mode_ == kNearest) return {tap(c_.unary(Fn::kRound, source), like(c_, source, 1), size)};
@@ -73,8 +78,8 @@ Value grid_sample(Call& c) {
     std::vector<Tap> extended;
     for (const Tap& corner : corners) {
       for (const Tap& tap : taps) {
-        extended.push_back({c.add(c.mul(corner.index, c.size_value(x->shape[axis])), tap.index), c.mul(corner.weight, tap.weight),
-                            c.binary(Fn::kAnd, corner.is_inside, tap.is_inside)});
+        extended.push_back({c.add(c.mul(corner.index, c.size_value(x->shape[axis])), tap.index),
+                            c.mul(corner.weight, tap.weight), c.binary(Fn::kAnd, corner.is_inside, tap.is_inside)});
       }
     }
     corners = corners.empty() ? taps : extended;
@@ -82,7 +87,8 @@ Value grid_sample(Call& c) {
   const Value pixels = merge_axes(c, x, 2, x->rank());
   Value sum = nullptr;
   for (const Tap& corner : corners) {
-    sum = plus_optional(c, c.mul(c.where(corner.is_inside, c.gather(pixels, 2, corner.index), like(c, x, 0)), corner.weight), sum);
+    sum = plus_optional(
+        c, c.mul(c.where(corner.is_inside, c.gather(pixels, 2, corner.index), like(c, x, 0)), corner.weight), sum);
   }
   return c.reshape(sum, c.result_shape());
 }
@@ -101,7 +107,8 @@ Value affine_grid(Call& c) {
   for (int i = 0; i < spatial_rank; ++i) {
     const Size& length = size[2 + i];
     const Value from_middle = c.sub(times(c, c.iota(length, 1 + i, spatial_rank + 2), 2), c.size_value(length - 1));
-    const Value coordinate = c.div(c.cast(from_middle, theta->dtype), c.size_value(aligned ? maximum(length - 1, 1) : length, theta->dtype));
+    const Value coordinate =
+        c.div(c.cast(from_middle, theta->dtype), c.size_value(aligned ? maximum(length - 1, 1) : length, theta->dtype));
     grid = c.add(grid, c.mul(coordinate, column(spatial_rank - 1 - i)));
   }
   return grid;

@@ -85,7 +85,8 @@ Value embedding_bag(Call& c) {
   if (mode == kSum) return collect(rows, graph::ScatterMode::kAdd, 0);
   const Value sizes = collect(c.full({count, 1}, 1, rows->dtype), graph::ScatterMode::kAdd, 0);
   if (mode == kMean) return c.div(collect(rows, graph::ScatterMode::kAdd, 0), c.clamp(sizes, 1, kInfinity));
-  return c.where(c.cast(sizes, DType::kBool), collect(rows, graph::ScatterMode::kMaximum, -kInfinity), like(c, rows, 0));
+  return c.where(c.cast(sizes, DType::kBool), collect(rows, graph::ScatterMode::kMaximum, -kInfinity),
+                 like(c, rows, 0));
 }
 
 constexpr Row kRows[] = {

@@ -61,7 +61,8 @@ Value repeat_sources(Call& c, Value counts, const Size& length) {
 
 Value repeat_interleave(Call& c) {
   c.ignore({"output_size"});
-  if (!c["self"].given()) return c.cast(repeat_sources(c, c["repeats"].tensor(), c.result_shape().at(0)), c.result_dtype());
+  if (!c["self"].given())
+    return c.cast(repeat_sources(c, c["repeats"].tensor(), c.result_shape().at(0)), c.result_dtype());
   Value x = c.self().tensor();
   if (!c["dim"].given() || x->rank() == 0) x = merge_axes(c, x, 0, x->rank());
   const int axis = c["dim"].axis(x->rank(), 0);
@@ -131,7 +132,8 @@ Value pad_with(Call& c) {
   const Value fill = c["value"].as(x->dtype, 0);
   if (edge == Edge::kConstant) return pad_or_cut(c, x, before, after, fill);
   for (int axis = x->rank() - 1; axis >= 0; --axis) {
-    if (before[axis] != Size(0) || after[axis] != Size(0)) x = padded_by_edge(c, x, axis, before[axis], after[axis], edge);
+    if (before[axis] != Size(0) || after[axis] != Size(0))
+      x = padded_by_edge(c, x, axis, before[axis], after[axis], edge);
   }
   return x;
 }
@@ -157,7 +159,8 @@ Value pixel_shuffle(Call& c) {
   const Shape& in = c.self().alias().shape();
   const Size images = image_count(in);
   const Size factor = c["upscale_factor"].size();
-  return rearranged(c, {images, c.result_shape().at(in.size() - 3), factor, factor, in[in.size() - 2], in.back()}, {0, 1, 4, 2, 5, 3});
+  return rearranged(c, {images, c.result_shape().at(in.size() - 3), factor, factor, in[in.size() - 2], in.back()},
+                    {0, 1, 4, 2, 5, 3});
 }
 
 Value pixel_unshuffle(Call& c) {
@@ -183,7 +186,8 @@ Value triangle(Call& c) {
   const Shape matrix = part_of(x->shape, x->rank() - 2, x->rank());
   const Value edge = c.add(c.iota(matrix[0], 0, 2), c["diagonal"].as(DType::kI64, 0));
   const Value column = c.iota(matrix[1], 1, 2);
-  return c.where(upper ? c.binary(Fn::kLessEqual, edge, column) : c.binary(Fn::kLessEqual, column, edge), x, like(c, x, 0));
+  return c.where(upper ? c.binary(Fn::kLessEqual, edge, column) : c.binary(Fn::kLessEqual, column, edge), x,
+                 like(c, x, 0));
 }
 
 Value diag_embed(Call& c) {
@@ -204,7 +208,8 @@ Value diff(Call& c) {
   Value x = order == 0 ? c.self().tensor() : c.concat(parts, axis);
   for (int64_t i = 0; i < order && x->shape[axis] != Size(0); ++i) {
     const Size length = x->shape[axis] - 1;
-    x = c.binary(dtype == DType::kBool ? Fn::kXor : Fn::kSubtract, c.slice(x, axis, 1, length), c.slice(x, axis, 0, length));
+    x = c.binary(dtype == DType::kBool ? Fn::kXor : Fn::kSubtract, c.slice(x, axis, 1, length),
+                 c.slice(x, axis, 0, length));
   }
   return x;
 }
@@ -234,7 +239,8 @@ constexpr Row kRows[] = {
     {"triu", triangle<true>},
     {"tril", triangle<false>},
     {"diag_embed diagflat", diag_embed},
-    {"diag", [](Call& c) { return c.self().alias().rank() == 1 ? diag_embed(c) : diagonal_view(c, c.self().alias()).read(); }},
+    {"diag",
+     [](Call& c) { return c.self().alias().rank() == 1 ? diag_embed(c) : diagonal_view(c, c.self().alias()).read(); }},
     {"diff", diff},
 };
 

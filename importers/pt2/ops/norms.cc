@@ -22,7 +22,8 @@ Values normalized_rows(Call& c, NormalizeOp op, Value rows, double eps, Value we
   const int axis = rows->rank() - 1;
   Values results = {c.make(Normalize{op, axis, static_cast<float>(eps)}, {rows, weight, bias})};
   if (op != NormalizeOp::kLayer || (!c.is_used(1) && !c.is_used(2))) return results;
-  for (const Value statistic : statistics(c, rows, {axis}, eps)) results.push_back(c.reshape(statistic, c.result_shape(results.size())));
+  for (const Value statistic : statistics(c, rows, {axis}, eps))
+    results.push_back(c.reshape(statistic, c.result_shape(results.size())));
   return results;
 }
 
@@ -43,7 +44,9 @@ Values rms_norm(Call& c) {
   return norm_of_last_axes(c, NormalizeOp::kRms, c.self().logical_dtype() == DType::kF64 ? DBL_EPSILON : FLT_EPSILON);
 }
 
-Value per_channel(Call& c, Value vector, Value x) { return vector != nullptr ? c.along_axis(c.cast(vector, x->dtype), 1, x->rank()) : nullptr; }
+Value per_channel(Call& c, Value vector, Value x) {
+  return vector != nullptr ? c.along_axis(c.cast(vector, x->dtype), 1, x->rank()) : nullptr;
+}
 
 Value with_channel_affine(Call& c, Value x) {
   if (const Value weight = per_channel(c, c["weight"].optional_tensor(), x)) x = c.mul(x, weight);
@@ -53,7 +56,8 @@ Value with_channel_affine(Call& c, Value x) {
 Values norm_of_groups(Call& c, const Size& groups) {
   const Value x = c.self().float32();
   const Size length = floor_divide(x->shape.at(1), groups) * element_count(part_of(x->shape, 2, x->rank()));
-  Values results = normalized_rows(c, NormalizeOp::kLayer, c.reshape(x, {x->shape[0], groups, length}), c["eps"].real(1e-5));
+  Values results =
+      normalized_rows(c, NormalizeOp::kLayer, c.reshape(x, {x->shape[0], groups, length}), c["eps"].real(1e-5));
   results[0] = with_channel_affine(c, c.reshape(results[0], x->shape));
   return results;
 }
@@ -119,7 +123,8 @@ Value softmax(Call& c) {
 Value safe_softmax(Call& c) {
   const Value x = softmax_input(c);
   const Value peak = c.reduce(ReduceOp::kMaximum, x, {c["dim"].axis(x->rank())});
-  return c.where(c.binary(Fn::kEqual, peak, -kInfinity), c.scalar(0, c.result_dtype()), softmax<NormalizeOp::kSoftmax>(c));
+  return c.where(c.binary(Fn::kEqual, peak, -kInfinity), c.scalar(0, c.result_dtype()),
+                 softmax<NormalizeOp::kSoftmax>(c));
 }
 
 constexpr Row kRows[] = {

@@ -90,7 +90,10 @@ Value isin(Call& c) {
 constexpr Row kRows[] = {
     {"sort", sort},
     {"argsort", [](Call& c) { return sort(c)[1]; }},
-    {"msort", [](Call& c) { return first_in_order(c, c.self().tensor_of_any_rank(), 0, c.self().tensor_of_any_rank()->shape[0], false)[0]; }},
+    {"msort",
+     [](Call& c) {
+       return first_in_order(c, c.self().tensor_of_any_rank(), 0, c.self().tensor_of_any_rank()->shape[0], false)[0];
+     }},
     {"topk", topk},
     {"kthvalue", kthvalue},
     {"median", median},

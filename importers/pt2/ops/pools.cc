@@ -49,9 +49,11 @@ Value positions_in(Call& c, Value x, int spatial_rank) {
 // The position of each window's first maximum, or of its last NaN. A negative position is padding.
 Value winning_position(Call& c, Value windows, Value positions, const Axes& window_axes) {
   const Value peak = c.reduce(ReduceOp::kMaximum, windows, window_axes);
-  const Value wins = c.binary(Fn::kAnd, c.binary(Fn::kEqual, windows, peak), c.binary(Fn::kLessEqual, c.integer(0), positions));
+  const Value wins =
+      c.binary(Fn::kAnd, c.binary(Fn::kEqual, windows, peak), c.binary(Fn::kLessEqual, c.integer(0), positions));
   const Value first = c.reduce(ReduceOp::kMinimum, c.where(wins, positions, c.integer(INT64_MAX)), window_axes);
-  const Value last_nan = c.reduce(ReduceOp::kMaximum, c.where(is_nan(c, windows), positions, c.integer(-1)), window_axes);
+  const Value last_nan =
+      c.reduce(ReduceOp::kMaximum, c.where(is_nan(c, windows), positions, c.integer(-1)), window_axes);
   return c.squeeze(c.where(is_nan(c, peak), last_nan, first), window_axes);
 }
 
@@ -126,7 +128,9 @@ Value adaptive_pool(Call& c, Value x, int spatial_rank) {
   for (int axis = first; axis < first + spatial_rank; ++axis) {
     if (in[axis - first] == out[axis - first]) continue;
     const AdaptiveAxis windows(c, in[axis - first], out[axis - first]);
-    const auto aligned = [&](Value table) { return c.reshape(table, joined(table->shape, Shape(first + spatial_rank - 1 - axis, 1))); };
+    const auto aligned = [&](Value table) {
+      return c.reshape(table, joined(table->shape, Shape(first + spatial_rank - 1 - axis, 1)));
+    };
     x = c.take(x, axis, windows.index);
     if (kIsMax) {
       x = c.reduce(kOp, x, {axis + 1});
@@ -168,7 +172,8 @@ Value max_unpool(Call& c) {
   const auto flat = [&](Value x) { return merge_axes(c, x, x->rank() - kRank, x->rank()); };
   const Value x = flat(c.self().tensor());
   const Value zeros = flat(c.full(c.result_shape(), 0, x->dtype));
-  return c.reshape(c.make(graph::Scatter{x->rank() - 1}, {zeros, c.as_index(flat(c["indices"].tensor())), x}), c.result_shape());
+  return c.reshape(c.make(graph::Scatter{x->rank() - 1}, {zeros, c.as_index(flat(c["indices"].tensor())), x}),
+                   c.result_shape());
 }
 
 constexpr Row kRows[] = {

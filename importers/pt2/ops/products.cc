@@ -46,7 +46,9 @@ Value accumulated(Call& c, Value product) {
 }
 
 Value product_of(Call& c, size_t first) { return matmul(c, factor(c, c.at(first)), factor(c, c.at(first + 1))); }
-Value outer_of(Call& c, size_t first, DType dtype) { return c.mul(c.unsqueeze(c.at(first).as(dtype), 1), c.at(first + 1).as(dtype)); }
+Value outer_of(Call& c, size_t first, DType dtype) {
+  return c.mul(c.unsqueeze(c.at(first).as(dtype), 1), c.at(first + 1).as(dtype));
+}
 
 Value addmm(Call& c) {
   if (c["beta"].real(1) != 1 || c["alpha"].real(1) != 1) return accumulated(c, product_of(c, 1));
@@ -116,7 +118,8 @@ Labelled contract_pair(Call& c, Labelled a, Labelled b, const std::vector<int>& 
   const Value left = as_matrices(a, rows, inner);
   const Value right = as_matrices(b, inner, columns);
   const Value product = inner.empty() ? c.mul(left, right) : matrix_product(c, left, right);
-  return {c.reshape(product, joined(joined(batch_sizes, a.sizes_of(rows)), b.sizes_of(columns))), chained(batch, rows, columns)};
+  return {c.reshape(product, joined(joined(batch_sizes, a.sizes_of(rows)), b.sizes_of(columns))),
+          chained(batch, rows, columns)};
 }
 
 Value contract(Call& c, std::vector<Labelled> operands, const std::vector<int>& output) {
@@ -163,7 +166,8 @@ Value einsum(Call& c) {
     all_labels = chained(all_labels, operands.back().labels);
   }
   if (arrow != std::string_view::npos) {
-    return contract(c, operands, parse_subscripts(equation.substr(arrow + 2), static_cast<int>(c.result_meta().sizes.size())));
+    return contract(c, operands,
+                    parse_subscripts(equation.substr(arrow + 2), static_cast<int>(c.result_meta().sizes.size())));
   }
   // The result then has the ellipsis, and the letters that appear once, in alphabetical order.
   std::vector<int> output;
@@ -228,7 +232,8 @@ Value cross(Call& c, int axis) {
 
 Value cross_on_first_triple(Call& c) {
   const Shape& shape = c.self().alias().shape();
-  return cross(c, c["dim"].axis(static_cast<int>(shape.size()), static_cast<int>(std::ranges::find(shape, Size(3)) - shape.begin())));
+  return cross(c, c["dim"].axis(static_cast<int>(shape.size()),
+                                static_cast<int>(std::ranges::find(shape, Size(3)) - shape.begin())));
 }
 
 Value vecdot(Call& c) {

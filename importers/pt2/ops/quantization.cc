@@ -14,14 +14,15 @@ using graph::QuantParameter;
 using graph::QuantRange;
 
 QuantRange checked_range(DType dtype, const Arg& min, const Arg& max) {
-  if (is_float(dtype) || dtype == DType::kBool || dtype == DType::kI64) refuse("quantizing to ", name_of(dtype), " is not supported");
+  if (is_float(dtype) || dtype == DType::kBool || dtype == DType::kI64)
+    refuse("quantizing to ", name_of(dtype), " is not supported");
   const auto bound = [](const Arg& value, int64_t fallback) {
     if (!value.is_tensor() || !value.tensor()->is_constant) return value.integer(fallback);
     return graph::evaluate_constant(value.tensor()).integers().at(0);
   };
   const QuantRange range{dtype, bound(min, info(dtype).lowest), bound(max, info(dtype).highest)};
-  XG_REQUIRE(info(dtype).lowest <= range.min && range.min <= range.max && range.max <= info(dtype).highest, "the range ",
-             range.min, " to ", range.max, " does not fit ", name_of(dtype));
+  XG_REQUIRE(info(dtype).lowest <= range.min && range.min <= range.max && range.max <= info(dtype).highest,
+             "the range ", range.min, " to ", range.max, " does not fit ", name_of(dtype));
   return range;
 }
 
@@ -45,7 +46,8 @@ Size block_count(Call& c, const Size& size, const Size& block) {
     return 1;
   }
   XG_REQUIRE(block.example() > 0, "a block size must be positive");
-  c.graph().require(equals(modulo(size, block), 0), cat("blocks of ", block.text(), " divide an axis of ", size.text()));
+  c.graph().require(equals(modulo(size, block), 0),
+                    cat("blocks of ", block.text(), " divide an axis of ", size.text()));
   return floor_divide(size, block);
 }
 
@@ -57,7 +59,8 @@ Shape per_group(Call& c, Value x) {
 
 Shape per_block(Call& c, Value x) {
   Shape blocks = c["block_size"].sizes();
-  XG_REQUIRE(std::ssize(blocks) == x->rank(), "the block size ", text(blocks), " does not fit the shape ", text(x->shape));
+  XG_REQUIRE(std::ssize(blocks) == x->rank(), "the block size ", text(blocks), " does not fit the shape ",
+             text(x->shape));
   for (int axis = 0; axis < x->rank(); ++axis) blocks[axis] = block_count(c, x->shape[axis], blocks[axis]);
   return blocks;
 }
@@ -69,7 +72,8 @@ Value chosen_at_run_time(Value value, const Shape& blocks) {
   Values casts;
   for (; value->is<graph::Reshape>() || value->is<graph::Cast>(); value = value->input(0)) casts.push_back(value);
   const auto* choice = value->as<ChooseQParams>();
-  if (choice == nullptr || (value->shape != blocks && !(blocks.empty() && element_count(value->shape) == Size(1)))) return nullptr;
+  if (choice == nullptr || (value->shape != blocks && !(blocks.empty() && element_count(value->shape) == Size(1))))
+    return nullptr;
   const auto is_exact = [&](Value cast) {
     if (is_float(cast->dtype)) return !is_half(cast->dtype);
     return choice->parameter == QuantParameter::kZeroPoint && info(cast->dtype).lowest <= choice->range.min &&
@@ -86,8 +90,10 @@ Value one_per_block(Call& c, Value values, const Shape& blocks, std::string_view
 }
 
 // The operands of a Quantize or Dequantize of `x`.
-Values with_parameters(Call& c, Value x, const QuantRange& range, Shape blocks, const Arg& scales, const Arg& zero_points) {
-  const bool has_zero_points = zero_points.given() && !(zero_points.is_tensor() && element_count(zero_points.alias().shape()) == Size(0));
+Values with_parameters(Call& c, Value x, const QuantRange& range, Shape blocks, const Arg& scales,
+                       const Arg& zero_points) {
+  const bool has_zero_points =
+      zero_points.given() && !(zero_points.is_tensor() && element_count(zero_points.alias().shape()) == Size(0));
   if (zero_points.is_literal()) {
     XG_REQUIRE(zero_points.integer() >= info(range.dtype).lowest && zero_points.integer() <= info(range.dtype).highest,
                "the zero point ", zero_points.integer(), " does not fit ", name_of(range.dtype));
@@ -154,7 +160,8 @@ Value quantized_embedding(Call& c) {
     Values columns;
     for (int i = 0; i < 8 / kBits; ++i) {
       const Value shifted = c.binary(Fn::kShiftRight, q, kBits == 4 ? 4.0 * (1 - i) : 2.0 * i);
-      columns.push_back(plus(c, c.cast(c.binary(Fn::kAnd, shifted, (1 << kBits) - 1.0), DType::kI8), -(1 << (kBits - 1))));
+      columns.push_back(
+          plus(c, c.cast(c.binary(Fn::kAnd, shifted, (1 << kBits) - 1.0), DType::kI8), -(1 << (kBits - 1))));
     }
     q = merge_axes(c, stack(c, columns, 2), 1, 3);
   }
@@ -188,13 +195,15 @@ Values choose_per_tensor(Call& c) {
   Values parameters = chosen(c, formula, range, Shape(c.self().alias().rank(), 1), c["eps"].real());
   // Here a symmetric zero point follows from the dtype, whatever the range.
   const int64_t middle = range.dtype == DType::kU8 ? 128 : 0;
-  if (formula == QuantFormula::kSymmetric && (range.max + range.min + 1) / 2 != middle) parameters[1] = c.integer(middle);
+  if (formula == QuantFormula::kSymmetric && (range.max + range.min + 1) / 2 != middle)
+    parameters[1] = c.integer(middle);
   return as_results(c, parameters);
 }
 
 Values choose_per_token_asymmetric(Call& c) {
   c.ignore({"dtype"});
-  return as_results(c, chosen(c, QuantFormula::kNudged, {DType::kI8, -128, 127}, per_token(c, c.self().tensor()), FLT_EPSILON));
+  return as_results(
+      c, chosen(c, QuantFormula::kNudged, {DType::kI8, -128, 127}, per_token(c, c.self().tensor()), FLT_EPSILON));
 }
 
 // The export claims float64 and int64 for these, although PyTorch computes both in the input's dtype.
@@ -214,7 +223,8 @@ Value unclipped_scale(Call& c, Value x, const Shape& blocks, const QuantRange& r
     within.push_back(2 * axis + 1);
   }
   const auto needed = [&](ReduceOp end, double min, double max, int64_t steps) {
-    return c.binary(Fn::kDivide, c.clamp(c.reduce(end, c.reshape(x, split), within), min, max), static_cast<double>(steps));
+    return c.binary(Fn::kDivide, c.clamp(c.reduce(end, c.reshape(x, split), within), min, max),
+                    static_cast<double>(steps));
   };
   const Value low = needed(ReduceOp::kMinimum, -kInfinity, 0, range.min);
   const Value high = needed(ReduceOp::kMaximum, 0, kInfinity, range.max);
@@ -228,7 +238,8 @@ Values choose_affine(Call& c) {
   const Shape blocks = per_block(c, x);
   const double eps = c["eps"].real(c.self().logical_dtype() == DType::kF16 ? 0x1p-14 : FLT_MIN);
   const std::string_view mapping = c["mapping_type"].text();
-  Values parameters = chosen(c, mapping == "ASYMMETRIC" ? QuantFormula::kAsymmetric : QuantFormula::kSymmetric, range, blocks, eps);
+  Values parameters =
+      chosen(c, mapping == "ASYMMETRIC" ? QuantFormula::kAsymmetric : QuantFormula::kSymmetric, range, blocks, eps);
   if (mapping == "SYMMETRIC_NO_CLIPPING_ERR") {
     parameters[0] = unclipped_scale(c, x, blocks, range, eps);
   } else if (mapping != "ASYMMETRIC" && mapping != "SYMMETRIC") {
@@ -258,16 +269,20 @@ constexpr Row kRows[] = {
     {"quantized_decomposed::choose_qparams", choose_per_tensor<QuantFormula::kAsymmetric>},
     {"quantized_decomposed::choose_qparams_symmetric", choose_per_tensor<QuantFormula::kSymmetric>},
     {"quantized_decomposed::choose_qparams_per_token", choose_per_token_symmetric},
-    {"quantized_decomposed::choose_qparams_per_token_asymmetric quantized_decomposed::_choose_qparams_per_token_asymmetric_impl",
+    {"quantized_decomposed::choose_qparams_per_token_asymmetric "
+     "quantized_decomposed::_choose_qparams_per_token_asymmetric_impl",
      choose_per_token_asymmetric},
     {"quantized_decomposed::embedding_byte", quantized_embedding<8>},
     {"quantized_decomposed::embedding_4bit", quantized_embedding<4>},
     {"quantized_decomposed::embedding_2bit", quantized_embedding<2>},
     {"torchao::quantize_affine quant::quantize_affine pt2e_quant::quantize_affine", affine<quantize<per_block>>},
-    {"torchao::dequantize_affine quant::dequantize_affine pt2e_quant::dequantize_affine", affine<dequantize<per_block>>},
-    {"torchao::choose_qparams_affine quant::choose_qparams_affine pt2e_quant::choose_qparams_affine", affine<choose_affine>},
+    {"torchao::dequantize_affine quant::dequantize_affine pt2e_quant::dequantize_affine",
+     affine<dequantize<per_block>>},
+    {"torchao::choose_qparams_affine quant::choose_qparams_affine pt2e_quant::choose_qparams_affine",
+     affine<choose_affine>},
     {"fake_quantize_per_tensor_affine fake_quantize_per_tensor_affine_cachemask", fake_quantize<per_tensor>},
-    {"fake_quantize_per_channel_affine fake_quantize_per_channel_affine_cachemask quantized_decomposed::fake_quant_per_channel",
+    {"fake_quantize_per_channel_affine fake_quantize_per_channel_affine_cachemask "
+     "quantized_decomposed::fake_quant_per_channel",
      fake_quantize<per_channel>},
     {"_weight_int8pack_mm", int8_weight_product},
 };

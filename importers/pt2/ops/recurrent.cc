@@ -41,8 +41,10 @@ Values float_list(const Arg& list) {
 
 template <Cell cell>
 Values single_step(Call& c) {
-  const CellWeights weights{c["w_ih"].float32(), c["w_hh"].float32(), c["b_ih"].optional_float32(), c["b_hh"].optional_float32()};
-  return advance(c, cell, weights, c.linear(c.self().float32(), weights.input, weights.input_bias), float_list(c["hx"]));
+  const CellWeights weights{c["w_ih"].float32(), c["w_hh"].float32(), c["b_ih"].optional_float32(),
+                            c["b_hh"].optional_float32()};
+  return advance(c, cell, weights, c.linear(c.self().float32(), weights.input, weights.input_bias),
+                 float_list(c["hx"]));
 }
 
 // Runs one direction of one layer over [steps, batch, features], leaving the final state in `state`.
@@ -78,7 +80,9 @@ Values layers(Call& c) {
   for (int64_t layer = 0; layer < count; ++layer) {
     Values outputs;
     for (int64_t index = layer * directions; index < (layer + 1) * directions; ++index) {
-      const auto parameter = [&](size_t i, bool exists) { return exists ? parameters.at(index * per_sweep + i) : nullptr; };
+      const auto parameter = [&](size_t i, bool exists) {
+        return exists ? parameters.at(index * per_sweep + i) : nullptr;
+      };
       const CellWeights weights{parameter(0, true), parameter(1, true), parameter(2, plain_count == 4),
                                 parameter(3, plain_count == 4), parameter(plain_count, per_sweep > plain_count)};
       Values state;
@@ -94,14 +98,10 @@ Values layers(Call& c) {
 }
 
 constexpr Row kRows[] = {
-    {"lstm.input", layers<Cell::kLstm>},
-    {"gru.input", layers<Cell::kGru>},
-    {"rnn_tanh.input", layers<Cell::kTanh>},
-    {"rnn_relu.input", layers<Cell::kRelu>},
-    {"lstm_cell", single_step<Cell::kLstm>},
-    {"gru_cell", single_step<Cell::kGru>},
-    {"rnn_tanh_cell", single_step<Cell::kTanh>},
-    {"rnn_relu_cell", single_step<Cell::kRelu>},
+    {"lstm.input", layers<Cell::kLstm>},         {"gru.input", layers<Cell::kGru>},
+    {"rnn_tanh.input", layers<Cell::kTanh>},     {"rnn_relu.input", layers<Cell::kRelu>},
+    {"lstm_cell", single_step<Cell::kLstm>},     {"gru_cell", single_step<Cell::kGru>},
+    {"rnn_tanh_cell", single_step<Cell::kTanh>}, {"rnn_relu_cell", single_step<Cell::kRelu>},
 };
 
 }  // namespace

@@ -51,7 +51,9 @@ Values extreme_and_position(Call& c) {
   return {reduction<extreme>(c), position_of<position>(c)};
 }
 
-Value count_of(Call& c, Value condition) { return c.reduce(ReduceOp::kSum, c.cast(condition, DType::kI64), reduced_axes(c)); }
+Value count_of(Call& c, Value condition) {
+  return c.reduce(ReduceOp::kSum, c.cast(condition, DType::kI64), reduced_axes(c));
+}
 
 Value sum_without_nan(Call& c) {
   const Value x = c.self().tensor();
@@ -73,7 +75,8 @@ Values spread(Call& c) {
   const Value squares = c.unary(Fn::kSquare, c.sub(x, mean));
   const Value count = c.size_value(element_count(graph::permuted(x->shape, axes)), x->dtype);
   const Value variance = correction == 0 ? c.reduce(ReduceOp::kMean, squares, axes)
-                                         : c.div(c.reduce(ReduceOp::kSum, squares, axes), c.clamp(plus(c, count, -correction), 0, kInfinity));
+                                         : c.div(c.reduce(ReduceOp::kSum, squares, axes),
+                                                 c.clamp(plus(c, count, -correction), 0, kInfinity));
   return {finished(c, takes_root ? c.unary(Fn::kSqrt, variance) : variance), finished(c, mean)};
 }
 
@@ -131,7 +134,8 @@ Value pdist(Call& c) {
   if (rows > kMaxUnrolledSteps) refuse("it would be unrolled ", rows, " times");
   const Value distances = all_distances(c, x, x);
   Values parts;
-  for (int64_t row = 0; row + 1 < rows; ++row) parts.push_back(c.slice(c.select(distances, 0, row), 0, row + 1, rows - row - 1));
+  for (int64_t row = 0; row + 1 < rows; ++row)
+    parts.push_back(c.slice(c.select(distances, 0, row), 0, row + 1, rows - row - 1));
   return parts.empty() ? c.full({0}, 0, x->dtype) : c.concat(parts, 0);
 }
 
@@ -152,7 +156,9 @@ Values running_extreme(Call& c) {
   return {extreme, c.make(graph::Scan{ReduceOp::kMaximum, axis}, {marked})};
 }
 
-Value trace(Call& c) { return c.reduce(ReduceOp::kSum, c.cast(diagonal_view(c, c.self().alias()).read(), c.result_dtype()), {0}, false); }
+Value trace(Call& c) {
+  return c.reduce(ReduceOp::kSum, c.cast(diagonal_view(c, c.self().alias()).read(), c.result_dtype()), {0}, false);
+}
 
 constexpr Row kRows[] = {
     {"sum", reduction<ReduceOp::kSum>},

@@ -4,14 +4,18 @@ namespace xg::importers::pt2 {
 namespace {
 
 constexpr Row kRows[] = {
-    {"nonzero nonzero_numpy argwhere where.default masked_select unique_dim unique_consecutive _unique _unique2 bincount",
+    {"nonzero nonzero_numpy argwhere where.default masked_select unique_dim unique_consecutive _unique _unique2 "
+     "bincount",
      "the size of the result depends on the data; keep a fixed size, and mask with torch.where"},
-    {"rand rand_like randn randn_like randint randint_like randperm bernoulli multinomial normal normal_functional uniform "
+    {"rand rand_like randn randn_like randint randint_like randperm bernoulli multinomial normal normal_functional "
+     "uniform "
      "exponential poisson",
      "random numbers cannot match PyTorch's; pass them in as an input, or call eval() if they are only for training"},
-    {"_fft_r2c _fft_c2r _fft_c2c fft_fft fft_ifft fft_rfft fft_irfft fft_fft2 fft_rfft2 fft_fftn fft_rfftn stft istft polar "
+    {"_fft_r2c _fft_c2r _fft_c2c fft_fft fft_ifft fft_rfft fft_irfft fft_fft2 fft_rfft2 fft_fftn fft_rfftn stft istft "
+     "polar "
      "complex view_as_complex view_as_real",
-     "complex numbers are not supported; compute on the real and imaginary parts, with a matrix product for a transform"},
+     "complex numbers are not supported; compute on the real and imaginary parts, with a matrix product for a "
+     "transform"},
     {"lstm.data gru.data rnn_tanh.data rnn_relu.data _pack_padded_sequence",
      "packed sequences have sizes that depend on the data; pass the padded tensor"},
     {"view.dtype", "reinterpreting a tensor's bytes is not supported; convert it with to()"},

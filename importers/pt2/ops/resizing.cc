@@ -21,7 +21,9 @@ struct ResizedAxis {
   }
 
   // Where the middle of each output element lies, if input element i covers [i, i + 1).
-  Value centres(const Builder& b, DType dtype) const { return b.mul(plus(b, b.cast(b.iota(out), dtype), 0.5), step(b, dtype)); }
+  Value centres(const Builder& b, DType dtype) const {
+    return b.mul(plus(b, b.cast(b.iota(out), dtype), 0.5), step(b, dtype));
+  }
 
   // The same, if input element i lies at i.
   Value sources(const Builder& b, DType dtype) const {
@@ -35,7 +37,8 @@ struct ResizedAxis {
   bool steps_by_size_ratio() const {
     const double scaled = factor * 1024;
     if (aligns_corners || factor <= 0) return true;
-    if (in.is_static() && out.is_static()) return static_cast<double>(in.value()) * factor == static_cast<double>(out.value());
+    if (in.is_static() && out.is_static())
+      return static_cast<double>(in.value()) * factor == static_cast<double>(out.value());
     return scaled == std::floor(scaled) && scaled < 0x1p30 && in * static_cast<int64_t>(scaled) == out * 1024;
   }
 };
@@ -75,7 +78,8 @@ Value nearest(Call& c) {
 }
 
 Value float_input(Call& c) {
-  if (!is_float(c.self().logical_dtype())) refuse("integers can only be resized by nearest neighbour; cast them to float");
+  if (!is_float(c.self().logical_dtype()))
+    refuse("integers can only be resized by nearest neighbour; cast them to float");
   return c.self().tensor();
 }
 
@@ -83,14 +87,16 @@ Value linear(Call& c) {
   Value x = float_input(c);
   const std::vector<ResizedAxis> axes = resized_axes(c);
   if (axes.size() == 2 && x->dtype == DType::kF32 && axes[0].steps_by_size_ratio() && axes[1].steps_by_size_ratio()) {
-    return channels_first(c, c.make(graph::Resize{axes[1].out, axes[0].out, axes[0].aligns_corners}, {channels_last(c, x)}));
+    return channels_first(
+        c, c.make(graph::Resize{axes[1].out, axes[0].out, axes[0].aligns_corners}, {channels_last(c, x)}));
   }
   for (const ResizedAxis& axis : axes) {
     if (axis.in == axis.out) continue;
     const Value source = c.clamp(axis.sources(c, x->dtype), 0, kInfinity);
     const Value left = c.unary(Fn::kFloor, source);
     const Value weight = c.along_axis(c.sub(source, left), axis.axis, x->rank());
-    x = c.add(c.mul(axis.take(c, x, left), c.sub(like(c, x, 1), weight)), c.mul(axis.take(c, x, plus(c, left, 1)), weight));
+    x = c.add(c.mul(axis.take(c, x, left), c.sub(like(c, x, 1), weight)),
+              c.mul(axis.take(c, x, plus(c, left, 1)), weight));
   }
   return x;
 }
@@ -119,7 +125,8 @@ Value antialiased(Call& c) {
     if (axis.in == axis.out) continue;
     const Value stretch = c.clamp(axis.step(c, x->dtype), 1, kInfinity);
     const Value centre = c.unsqueeze(axis.centres(c, x->dtype), 1);
-    const Value first = c.clamp(c.unary(Fn::kFloor, plus(c, c.sub(centre, times(c, stretch, kRadius)), 0.5)), 0, kInfinity);
+    const Value first =
+        c.clamp(c.unary(Fn::kFloor, plus(c, c.sub(centre, times(c, stretch, kRadius)), 0.5)), 0, kInfinity);
     // No step is longer than this, whether it comes from the sizes, the corners or a factor.
     const Size longest_step = ceil_divide(axis.in, axis.aligns_corners ? maximum(axis.out - 1, 1) : axis.out);
     const Value position = c.add(first, c.cast(c.iota(longest_step * (2 * kRadius) + 1, 1, 2), x->dtype));

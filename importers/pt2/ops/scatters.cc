@@ -12,7 +12,8 @@ using graph::Scatter;
 using graph::ScatterMode;
 
 Value scattered(Call& c, Value data, int axis, Value index, Value updates, ScatterMode mode) {
-  if (data->dtype != DType::kBool || mode == ScatterMode::kReplace) return c.make(Scatter{axis, mode}, {data, index, updates});
+  if (data->dtype != DType::kBool || mode == ScatterMode::kReplace)
+    return c.make(Scatter{axis, mode}, {data, index, updates});
   const bool is_or = mode == ScatterMode::kAdd || mode == ScatterMode::kMaximum;
   const Scatter op{axis, is_or ? ScatterMode::kMaximum : ScatterMode::kMinimum};
   return c.cast(c.make(op, {c.cast(data, DType::kU8), index, c.cast(updates, DType::kU8)}), DType::kBool);
@@ -103,7 +104,8 @@ Value put_by_mask(Call& c, Value x, int axis, Value mask, Value values, bool acc
   } else {
     if (axis != 0) refuse("a bool index with several values must come first");
     const Value count = c.reduce(ReduceOp::kSum, c.cast(mask, DType::kI64), axis_range(0, mask->rank()));
-    c.require_true(c.binary(Fn::kEqual, count, c.size_value(values->shape[0])), "a mask does not select as many places as there are values");
+    c.require_true(c.binary(Fn::kEqual, count, c.size_value(values->shape[0])),
+                   "a mask does not select as many places as there are values");
     result = fill_in_order(c, old, mask, values);
   }
   return accumulates ? c.binary(x->dtype == DType::kBool ? Fn::kOr : Fn::kAdd, x, result) : result;
@@ -112,8 +114,10 @@ Value put_by_mask(Call& c, Value x, int axis, Value mask, Value values, bool acc
 Value put_at(Call& c, Value x, const Values& indices, Value values) {
   const bool accumulates = c["accumulate"].flag();
   const auto is_given = [](Value index) { return index != nullptr; };
-  if (const auto mask = std::ranges::find_if(indices, is_mask); mask != indices.end() && std::ranges::count_if(indices, is_given) == 1) {
-    return put_by_mask(c, x, static_cast<int>(mask - indices.begin()), c.cast(*mask, DType::kBool), values, accumulates);
+  if (const auto mask = std::ranges::find_if(indices, is_mask);
+      mask != indices.end() && std::ranges::count_if(indices, is_given) == 1) {
+    return put_by_mask(c, x, static_cast<int>(mask - indices.begin()), c.cast(*mask, DType::kBool), values,
+                       accumulates);
   }
   const AdvancedIndex plan = AdvancedIndex::plan(c, x->shape, indices);
   const Value data = plan.rearrange(c, x);

@@ -7,10 +7,10 @@ namespace xg::importers::pt2 {
 namespace {
 
 std::vector<Family> families() {
-  return {elementwise_family(), activation_family(), creation_family(),     view_family(),    movement_family(),
+  return {elementwise_family(), activation_family(), creation_family(),     view_family(),     movement_family(),
           indexing_family(),    scatter_family(),    reduction_family(),    ordering_family(), product_family(),
-          convolution_family(), pool_family(),       resize_family(),       grid_family(),    norm_family(),
-          attention_family(),   recurrent_family(),  quantization_family(), scalar_family(),  refused_family()};
+          convolution_family(), pool_family(),       resize_family(),       grid_family(),     norm_family(),
+          attention_family(),   recurrent_family(),  quantization_family(), scalar_family(),   refused_family()};
 }
 
 std::vector<std::string> names_of(const Row& row) {
@@ -120,8 +120,9 @@ std::vector<Datum> convert(Call& call, std::string_view text) {
     row = find_row(target, functional_name(target.name));
   }
   if (row == nullptr) {
-    refuse(target.space == "aten" ? "this operator is not supported; run_decompositions() may replace it with ones that are"
-                                  : "this is a custom operator; write it with PyTorch's own operators");
+    refuse(target.space == "aten"
+               ? "this operator is not supported; run_decompositions() may replace it with ones that are"
+               : "this is a custom operator; write it with PyTorch's own operators");
   }
   std::vector<Datum> results = std::visit(Runner{call, form}, row->converter);
   call.require_all_read();

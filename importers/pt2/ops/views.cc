@@ -19,7 +19,8 @@ Alias view(Call& c) {
 // Whether PyTorch could give a tensor its new sizes without copying. No new axis may straddle a jump in memory.
 bool can_be_viewed(const TensorMeta& from, const TensorMeta& to) {
   std::vector<Size> boundaries = {1};
-  for (auto size = to.sizes.rbegin(); size != to.sizes.rend(); ++size) boundaries.push_back(boundaries.back() * size->example);
+  for (auto size = to.sizes.rbegin(); size != to.sizes.rend(); ++size)
+    boundaries.push_back(boundaries.back() * size->example);
   if (boundaries.back() == Size(0)) return true;
   Size inner_count = 1;
   std::optional<Size> next_stride;
@@ -86,7 +87,8 @@ Aliases meshgrid(Call& c) {
   for (const Arg& tensor : c["tensors"].items()) {
     int axis = static_cast<int>(results.size());
     if (swaps_first_two && axis < 2) axis = 1 - axis;
-    results.push_back(expanded(reshaped(tensor.alias(), with_size(Shape(shape.size(), 1), axis, shape.at(axis))), shape));
+    results.push_back(
+        expanded(reshaped(tensor.alias(), with_size(Shape(shape.size(), 1), axis, shape.at(axis))), shape));
   }
   return results;
 }
@@ -130,12 +132,14 @@ Alias unfold(Call& c) {
 }
 
 constexpr Row kRows[] = {
-    {"alias detach lift_fresh positive real resolve_conj resolve_neg conj _conj conj_physical", [](Call& c) { return c.self().alias(); }},
+    {"alias detach lift_fresh positive real resolve_conj resolve_neg conj _conj conj_physical",
+     [](Call& c) { return c.self().alias(); }},
     {"view.default view_as _unsafe_view _reshape_alias unflatten squeeze unsqueeze", view},
     {"atleast_1d.default atleast_2d.default atleast_3d.default", view},
     {"reshape reshape_as flatten ravel", reshape},
     {"permute", [](Call& c) { return permuted(c.self().alias(), c["dims"].axes(c.self().alias().rank())); }},
-    {"transpose swapaxes swapdims", [](Call& c) { return transposed(c.self().alias(), c.at(1).integer(), c.at(2).integer()); }},
+    {"transpose swapaxes swapdims",
+     [](Call& c) { return transposed(c.self().alias(), c.at(1).integer(), c.at(2).integer()); }},
     {"mT mH adjoint", [](Call& c) { return transposed(c.self().alias(), -2, -1); }},
     {"t numpy_T matrix_H", reversed_axes},
     {"movedim moveaxis", move_axes},

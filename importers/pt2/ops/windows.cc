@@ -13,7 +13,8 @@ WindowAxes read_window(Call& c, const std::vector<int64_t>& sizes, bool tiles) {
   const std::vector<int64_t> amounts = named.empty() ? padding.per_axis(count, 0) : std::vector<int64_t>(count);
   WindowAxes axes;
   for (int i = 0; i < count; ++i) {
-    XG_REQUIRE(sizes[i] > 0 && strides[i] > 0 && dilations[i] > 0, "a window's size, stride and dilation must be positive");
+    XG_REQUIRE(sizes[i] > 0 && strides[i] > 0 && dilations[i] > 0,
+               "a window's size, stride and dilation must be positive");
     WindowAxis& axis = axes.emplace_back(WindowAxis{sizes[i], strides[i], dilations[i], amounts[i], amounts[i]});
     if (named != "same") continue;
     axis.before = (axis.span() - 1) / 2;
