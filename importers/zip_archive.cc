@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "importers/byte_cursor.h"
+#include "importers/crc32.h"
 
 namespace xg::importers {
 namespace {
@@ -169,8 +170,8 @@ SharedBytes ZipArchive::read(std::string_view name, bool check_crc) const {
                "; only stored and deflated entries can be read");
     XG_REQUIRE(entry.size == entry.packed_size, "zip entry ", name, " is damaged: its two sizes differ");
   }
-  XG_REQUIRE(!check_crc || crc32_z(0, reinterpret_cast<const Bytef*>(content.bytes.data()), entry.size) == entry.crc,
-             "zip entry ", name, " is damaged: its checksum is wrong");
+  XG_REQUIRE(!check_crc || zip_crc32(content.bytes) == entry.crc, "zip entry ", name,
+             " is damaged: its checksum is wrong");
   return content;
 }
 

@@ -62,6 +62,7 @@ Value Alias::read() const {
 
 void Alias::write(Value value) const {
   const Builder& b = cell_->pool->builder_;
+  if (cell_->root->is_frozen) refuse("it writes to memory that view_as_real or conj shares; clone() the tensor first");
   const Value old = read();
   value = b.reshape(b.broadcast(b.cast(value, old->dtype), old->shape), old->shape);
   std::vector<Value> values = {value};
@@ -85,6 +86,7 @@ Alias Alias::view(graph::Op op, Value index) const {
 }
 
 const graph::Shape& Alias::shape() const { return cell_->value->shape; }
+void Alias::freeze() const { cell_->root->is_frozen = true; }
 Alias Alias::root() const { return Alias(cell_->root); }
 const TensorMeta* Alias::layout() const { return cell_->root->layout; }
 bool Alias::memory_was_written() const { return cell_->root->version != 0; }

@@ -19,6 +19,7 @@ class Alias {
 
   graph::Value read() const;
   void write(graph::Value value) const;
+  void freeze() const;  // Later writes to this memory are refused, because a copy stands for a view of it.
 
   const graph::Shape& shape() const;
   int rank() const { return static_cast<int>(shape().size()); }
@@ -49,6 +50,7 @@ struct AliasCell {
   uint64_t version = 0;  // Of a root, the count of writes. Of a view, that count when `value` was made.
   const TensorMeta* layout = nullptr;
   bool is_state = false;
+  bool is_frozen = false;
 };
 
 // Owns the tensors of one translation.

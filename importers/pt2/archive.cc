@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/checked.h"
 #include "base/error.h"
 #include "importers/byte_cursor.h"
 
@@ -117,8 +118,17 @@ graph::Tensor Archive::read_raw(const std::string& name) {
   const Weight& found = weight(name);
   XG_REQUIRE(found.meta, "the archive does not describe the weight ", name);
   const TensorMeta& meta = *found.meta;
-  return view_of_storage(content(found), meta.dtype(), meta.example_sizes(), meta.strides, meta.offset,
-                         cat("the weight ", name));
+  graph::Dims sizes = meta.example_sizes();
+  graph::Dims strides = meta.strides;
+  const auto in_parts = [&](int64_t elements) {
+    return checked_mul(elements, int64_t{meta.is_complex ? 2 : 1}).value_or(-1);
+  };
+  std::ranges::transform(strides, strides.begin(), in_parts);
+  if (meta.is_complex) {
+    sizes.push_back(2);
+    strides.push_back(1);
+  }
+  return view_of_storage(content(found), meta.dtype(), sizes, strides, in_parts(meta.offset), cat("the weight ", name));
 }
 
 SavedObject Archive::read_pickled(const std::string& name) { return SavedObject(content(weight(name))); }

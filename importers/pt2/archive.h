@@ -28,7 +28,7 @@ class Archive {
   std::vector<SavedObject> read_sample_leaves() const;
 
   const Weight& weight(const std::string& name) const;
-  graph::Tensor read_raw(const std::string& name);
+  graph::Tensor read_raw(const std::string& name);  // A complex weight gains a last axis for its two parts.
   SavedObject read_pickled(const std::string& name);
 
  private:

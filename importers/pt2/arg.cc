@@ -11,6 +11,7 @@ void Arg::refuse_as_not(std::string_view wanted) const {
     refuse("its argument `", name_, "` is a tensor subclass, ", datum_->subclass->class_name(),
            "; call run_decompositions({}) on the program before saving it");
   }
+  if (datum_->kind == Kind::kComplex) refuse("its argument `", name_, "` cannot be complex");
   if (datum_->computed != nullptr) {
     refuse("its argument `", name_, "` depends on the values in a tensor, but must be known beforehand");
   }
@@ -18,7 +19,7 @@ void Arg::refuse_as_not(std::string_view wanted) const {
 }
 
 std::vector<Arg> Arg::items() const {
-  if (given() && datum_->kind != Kind::kList) return {*this};
+  if (given() && datum_->kind != Kind::kList && datum_->kind != Kind::kComplex) return {*this};
   std::vector<Arg> result;
   for (const Datum& item : datum_->items) result.emplace_back(*call_, name_, item);
   return result;

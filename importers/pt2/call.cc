@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "importers/pt2/ops/complex.h"
+
 namespace xg::importers::pt2 {
 namespace {
 
@@ -12,6 +14,10 @@ constexpr std::string_view kPlacementArguments[] = {"device", "layout", "pin_mem
 const Datum& none() {
   static const Datum kNone;
   return kNone;
+}
+
+bool holds_complex(const Datum& datum) {
+  return datum.kind == Datum::Kind::kComplex || std::ranges::any_of(datum.items, holds_complex);
 }
 
 int category(DType dtype) {
@@ -34,6 +40,13 @@ Call::Call(Context& context, const ExportedGraph& scope, const ExportedNode& nod
       node_(node),
       arguments_(std::move(arguments)),
       read_(arguments_.size()) {}
+
+bool Call::involves_complex() const {
+  const auto is_complex = [&](const Argument& output) {
+    return output.kind == Argument::Kind::kTensor && scope_.meta(output.text).is_complex;
+  };
+  return std::ranges::any_of(arguments_, holds_complex) || std::ranges::any_of(node_.outputs, is_complex);
+}
 
 Arg Call::at(size_t position) {
   XG_REQUIRE(position < arguments_.size(), "it lacks argument ", position);
@@ -111,6 +124,12 @@ Datum Call::checked_result(size_t result, Alias alias) {
   Shape shape = agreed_shape(result, alias.shape());
   if (shape != alias.shape()) alias = alias.view(graph::Reshape{std::move(shape)});
   return {.kind = Datum::Kind::kTensor, .alias = alias, .meta = &meta};
+}
+
+Datum Call::checked_result(size_t result, const Complex& value) {
+  const Value imaginary = value.imaginary != nullptr ? value.imaginary : full(value.real->shape, 0, value.real->dtype);
+  return {.kind = Datum::Kind::kComplex,
+          .items = {checked_result(result, value.real), checked_result(result, imaginary)}};
 }
 
 void Call::require_true(Value condition, const std::string& message) const {

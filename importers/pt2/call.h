@@ -14,6 +14,7 @@
 namespace xg::importers::pt2 {
 
 class Call;
+struct Complex;
 
 inline constexpr int64_t kMaxUnrolledSteps = 1 << 14;  // Of a loop that a converter writes out.
 
@@ -22,11 +23,13 @@ class Arg {
  public:
   Arg(Call& call, std::string_view name, const Datum& datum) : call_(&call), name_(name), datum_(&datum) {}
 
+  std::string_view name() const { return name_; }
   const Datum& datum() const { return *datum_; }
   bool given() const { return datum_->kind != Datum::Kind::kNone; }
   bool is_tensor() const { return datum_->kind == Datum::Kind::kTensor; }
   bool is_literal() const { return datum_->is_number() && datum_->computed == nullptr && datum_->size.is_static(); }
-  std::vector<Arg> items() const;  // Of a list. None has no items, and anything else is its own sole item.
+  std::vector<Arg> items()
+      const;  // Of a list, or a complex value's parts. None has no items, and anything else is its own sole item.
 
   Alias alias() const;
   Value tensor() const;
@@ -78,6 +81,10 @@ class Call : public Builder {
  public:
   Call(Context& context, const ExportedGraph& scope, const ExportedNode& node, std::vector<Datum> arguments);
 
+  Call with_arguments(std::vector<Datum> arguments) const { return {context_, scope_, node_, std::move(arguments)}; }
+  std::string_view target() const { return node_.origin.target; }
+  bool involves_complex() const;
+
   Arg operator[](std::string_view name);
   Arg either(std::string_view name, std::string_view other_name);
   Arg at(size_t position);
@@ -97,6 +104,7 @@ class Call : public Builder {
   // Checks a result against the export's metadata, and gives it the simpler form of each size.
   Datum checked_result(size_t result, Value value);
   Datum checked_result(size_t result, Alias alias);
+  Datum checked_result(size_t result, const Complex& value);
 
   Alias fresh(Value value) const { return context_.aliases.new_tensor(value, &result_meta()); }
 

@@ -32,6 +32,7 @@ struct Datum {
     kFloat,
     kText,
     kTensor,
+    kComplex,  // A tensor or a number. Its items are the real and the imaginary part.
     kList,
     kGraph,
     kSubclass,  // A weight that wraps other tensors.

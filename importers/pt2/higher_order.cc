@@ -19,7 +19,8 @@ std::vector<Datum> Translator::higher_order(Call& call, std::string_view name) {
     return inline_graph(call, 4);
   }
   if (name == "cond") return both_branches(call);
-  if (name == "map_impl") return map_over_rows(call);
+  if (name == "map_impl") return unrolled(call, {}, call.at(1).items(), call.at(2).items());
+  if (name == "scan") return unrolled(call, call.at(1).items(), call.at(2).items(), call.at(3).items());
   if (name.starts_with("auto_functionalized")) {
     refuse(call.self().text(), " is a custom operator; write it with PyTorch's own operators");
   }
@@ -63,28 +64,45 @@ std::vector<Datum> Translator::both_branches(Call& call) {
   return results;
 }
 
-std::vector<Datum> Translator::map_over_rows(Call& call) {
-  const std::vector<Arg> mapped = call.at(1).items();
+// The body takes the carried values, a row of each mapped tensor, and the shared operands. It returns the next carried
+// values, and then a row of each other result.
+std::vector<Datum> Translator::unrolled(Call& call, const std::vector<Arg>& initial, const std::vector<Arg>& mapped,
+                                        const std::vector<Arg>& shared) {
   XG_REQUIRE(!mapped.empty() && mapped.front().alias().rank() > 0, "it has nothing to map over");
-  const int64_t count = mapped.front().alias().shape().front().value();
-  if (count > kMaxUnrolledSteps) refuse("it would be unrolled ", count, " times");
+  const Size length = mapped.front().alias().shape().front();
+  if (!length.is_static()) refuse("the loop is unrolled, so its length cannot be dynamic");
+  if (length.value() > kMaxUnrolledSteps) refuse("it would be unrolled ", length.value(), " times");
   const ExportedGraph& body = graph_of(call.self());
+  Values carried;
+  carried.reserve(initial.size());
+  for (const Arg& value : initial) carried.push_back(value.tensor());
   std::vector<Values> rows(call.result_count());
-  for (int64_t row = 0; row < count; ++row) {
+  for (int64_t row = 0; row < length.value(); ++row) {
     std::vector<Datum> operands;
-    for (const Arg& tensor : mapped) {
+    const auto pass = [&](Value value) {
       const TensorMeta& meta = body.meta(body.inputs.at(operands.size()).text);
-      const Alias alias = context_.aliases.new_tensor(call.select(tensor.tensor(), 0, row), &meta);
-      operands.push_back({.kind = Datum::Kind::kTensor, .alias = alias, .meta = &meta});
-    }
-    for (const Arg& shared : call.at(2).items()) operands.push_back(shared.datum());
+      operands.push_back(
+          {.kind = Datum::Kind::kTensor, .alias = context_.aliases.new_tensor(value, &meta), .meta = &meta});
+    };
+    for (const Value value : carried) pass(value);
+    for (const Arg& tensor : mapped) pass(call.select(tensor.tensor(), 0, row));
+    for (const Arg& operand : shared) operands.push_back(operand.datum());
     const std::vector<Datum> outputs = run(body, std::move(operands));
-    for (size_t i = 0; i < rows.size(); ++i)
-      rows[i].push_back(call.unsqueeze(Arg(call, "f", outputs.at(i)).tensor(), 0));
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const Value value = Arg(call, "f", outputs.at(i)).tensor();
+      if (i < carried.size()) {
+        carried[i] = value;
+      } else {
+        rows[i].push_back(call.unsqueeze(value, 0));
+      }
+    }
   }
   call.restore_origin();
   std::vector<Datum> results;
-  for (size_t i = 0; i < rows.size(); ++i) results.push_back(call.checked_result(i, call.concat(rows[i], 0)));
+  results.reserve(rows.size());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    results.push_back(call.checked_result(i, i < carried.size() ? carried[i] : call.concat(rows[i], 0)));
+  }
   return results;
 }
 

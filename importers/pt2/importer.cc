@@ -66,6 +66,8 @@ class Import {
       return {.kind = Kind::kInteger, .computed = value};
     }
     const TensorMeta& meta = program_.graph.meta(input.text);
+    if (meta.is_complex)
+      refuse("an input cannot be complex; pass pairs of floats, and call view_as_complex in the model");
     const Value value = builder_.input(input.text, meta.dtype(), context_.symbols.shape(meta));
     const Alias alias = context_.aliases.new_tensor(builder_.cast(value, compute_dtype(value->dtype)), &meta);
     return {.kind = Kind::kTensor, .alias = alias, .meta = &meta};
@@ -73,6 +75,7 @@ class Import {
 
   Value output_value(const Datum& output) const {
     if (output.kind == Kind::kTensor) return builder_.cast(output.alias.read(), output.meta->dtype());
+    if (output.kind == Kind::kComplex) refuse("an output cannot be complex; return view_as_real of it");
     if (!output.is_number()) refuse("an output is neither a tensor nor a number");
     if (output.computed != nullptr) return output.computed;
     if (output.kind == Kind::kFloat) return builder_.scalar(output.real, DType::kF64);

@@ -14,6 +14,9 @@ using Kind = Argument::Kind;
 
 constexpr int64_t kSchemaMajor = 8;
 constexpr int64_t kStridedLayout = 7;
+constexpr int64_t kHalf = 6;
+constexpr int64_t kComplexHalf = 9;
+constexpr int64_t kComplexDouble = 11;
 
 int64_t integer_or_bool(const Json& json) { return json.is<bool>() ? int64_t{json.boolean()} : json.integer(); }
 
@@ -35,6 +38,10 @@ Argument read_payload(std::string_view type, const Json& json) {
     return {.kind = Kind::kInteger, .integer = json.integer()};
   }
   if (type == "float") return {.kind = Kind::kFloat, .real = json.real()};
+  if (type == "complex") {
+    return {.kind = Kind::kComplex,
+            .items = {read_payload("float", json["real"]), read_payload("float", json["imag"])}};
+  }
   if (type == "string" || type == "operator") return {.kind = Kind::kText, .text = json.text()};
   if (type == "device") return {.kind = Kind::kText, .text = json["type"].text()};
   if (type == "tensor") return {.kind = Kind::kTensor, .text = json["name"].text()};
@@ -141,7 +148,7 @@ DType dtype_from_code(int64_t code) {
   if (code >= 1 && code <= 8) return kFirst[code - 1];
   if (code == 12) return kBool;
   if (code == 13) return kBF16;
-  if (code >= 9 && code <= 11) refuse("complex tensors are not supported; compute on the real and imaginary parts");
+  if (code >= kComplexHalf && code <= kComplexDouble) refuse("a complex dtype is not supported here");
   if (code >= 29 && code <= 33) refuse("float8 tensors are not supported; quantize to int8 or int4 instead");
   if (code == 28 || code == 34 || code == 35) refuse("uint16, uint32 and uint64 tensors are not supported");
   refuse("scalar type ", code, " is not supported");
@@ -149,6 +156,10 @@ DType dtype_from_code(int64_t code) {
 
 TensorMeta TensorMeta::from_json(const Json& json) {
   TensorMeta meta{.dtype_code = json["dtype"].integer(), .is_strided = json["layout"].integer() == kStridedLayout};
+  if (meta.dtype_code >= kComplexHalf && meta.dtype_code <= kComplexDouble) {
+    meta.is_complex = true;
+    meta.dtype_code -= kComplexHalf - kHalf;
+  }
   const auto example = [&](const Json& field) {
     const SavedSize size = read_size(field);
     meta.has_static_layout = meta.has_static_layout && size.expression.empty();

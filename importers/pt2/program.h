@@ -27,6 +27,7 @@ struct SavedSize {
 
 struct TensorMeta {
   int64_t dtype_code = 0;
+  bool is_complex = false;  // The dtype is then that of its real and imaginary parts.
   bool is_strided = true;
   std::vector<SavedSize> sizes;
   graph::Dims strides;  // For the example inputs.
@@ -41,7 +42,19 @@ struct TensorMeta {
 struct ExportedGraph;
 
 struct Argument {
-  enum class Kind : uint8_t { kNone, kBool, kInteger, kFloat, kText, kTensor, kNumber, kList, kGraph, kUnsupported };
+  enum class Kind : uint8_t {
+    kNone,
+    kBool,
+    kInteger,
+    kFloat,
+    kComplex,
+    kText,
+    kTensor,
+    kNumber,
+    kList,
+    kGraph,
+    kUnsupported
+  };
 
   Kind kind = Kind::kNone;
   int64_t integer = 0;

@@ -27,8 +27,9 @@ Datum resolve(const Argument& argument, const std::unordered_map<std::string, Da
       return {.kind = Kind::kText, .text = argument.text};
     case Argument::Kind::kGraph:
       return {.kind = Kind::kGraph, .graph = argument.graph.get()};
+    case Argument::Kind::kComplex:
     case Argument::Kind::kList: {
-      Datum list{.kind = Kind::kList};
+      Datum list{.kind = argument.kind == Argument::Kind::kList ? Kind::kList : Kind::kComplex};
       list.items.reserve(argument.items.size());
       for (const Argument& item : argument.items) list.items.push_back(resolve(item, names));
       return list;
@@ -96,7 +97,7 @@ std::vector<Datum> Translator::translate(const ExportedGraph& scope, const Expor
   Call call(context_, scope, node, std::move(arguments));
   const std::string_view target = node.origin.target;
   std::vector<Datum> results =
-      target.starts_with(kHigherOrder) ? higher_order(call, target.substr(kHigherOrder.size())) : convert(call, target);
+      target.starts_with(kHigherOrder) ? higher_order(call, target.substr(kHigherOrder.size())) : convert(call);
   if (results.size() < node.outputs.size()) results.resize(node.outputs.size());
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (call.is_used(i) && results[i].kind == Kind::kNone) refuse("its result ", i, " is not supported");

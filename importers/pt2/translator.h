@@ -27,7 +27,8 @@ class Translator {
   std::vector<Datum> higher_order(Call& call, std::string_view name);
   std::vector<Datum> inline_graph(Call& call, size_t position);
   std::vector<Datum> both_branches(Call& call);
-  std::vector<Datum> map_over_rows(Call& call);
+  std::vector<Datum> unrolled(Call& call, const std::vector<Arg>& initial, const std::vector<Arg>& mapped,
+                              const std::vector<Arg>& shared);
   std::vector<Datum> stand_ins(const ExportedGraph& scope, const ExportedNode& node);
 
   Context& context_;

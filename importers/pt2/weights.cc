@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "importers/pt2/ops/complex.h"
+
 namespace xg::importers::pt2 {
 namespace {
 
@@ -29,7 +31,9 @@ Datum Weights::load(const std::string& name, const TensorMeta& meta) {
     return {.kind = Datum::Kind::kSubclass, .subclass = std::make_shared<SavedObject>(archive_.read_pickled(name))};
   }
   const Tensor tensor = archive_.read_raw(name);
-  XG_REQUIRE(tensor.dtype == meta.dtype() && tensor.sizes == meta.example_sizes(), "the weight ", name,
+  graph::Dims expected = meta.example_sizes();
+  if (meta.is_complex) expected.push_back(2);
+  XG_REQUIRE(tensor.dtype == meta.dtype() && tensor.sizes == expected, "the weight ", name,
              " is not what the graph expects");
   std::vector<Loaded>& siblings = by_entry_[weight.entry];
   auto loaded = std::ranges::find_if(siblings, [&](const Loaded& other) { return is_same_view(other.tensor, tensor); });
@@ -41,6 +45,7 @@ Datum Weights::load(const std::string& name, const TensorMeta& meta) {
     const Alias alias = context_.aliases.new_tensor(b.cast(leaf, compute_dtype(leaf->dtype)), &meta, is_state);
     loaded = siblings.insert(siblings.end(), {name, tensor, leaf, alias});
   }
+  if (meta.is_complex) return complex_view(loaded->alias, meta);
   return {.kind = Datum::Kind::kTensor, .alias = loaded->alias, .meta = &meta};
 }
 

@@ -46,12 +46,6 @@ Value mish(Call& c) {
   return c.mul(x, c.unary(Fn::kTanh, softplus_of(c, x, 1, 20)));
 }
 
-Value log_sigmoid(Call& c) {
-  const Value x = c.self().floating();
-  const Value tail = c.unary(Fn::kLog1p, c.unary(Fn::kExp, c.unary(Fn::kNegate, c.unary(Fn::kAbs, x))));
-  return c.sub(c.clamp(x, -kInfinity, 0), tail);
-}
-
 Value threshold(Call& c) {
   const Value x = c.self().tensor();
   return c.where(c.binary(Fn::kLessEqual, x, c["threshold"].as(x->dtype)), c["value"].as(x->dtype), x);
@@ -99,7 +93,7 @@ constexpr Row kRows[] = {
     {"rrelu rrelu_with_noise rrelu_with_noise_functional", rrelu},
     {"softplus",
      [](Call& c) { return softplus_of(c, c.self().floating(), c["beta"].real(1), c["threshold"].real(20)); }},
-    {"log_sigmoid log_sigmoid_forward", log_sigmoid},
+    {"log_sigmoid log_sigmoid_forward", [](Call& c) { return log_sigmoid(c, c.self().floating()); }},
     {"threshold", threshold},
     {"hardshrink", hardshrink},
     {"softshrink", softshrink},

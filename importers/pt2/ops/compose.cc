@@ -111,6 +111,11 @@ Value vector_norm(const Builder& b, Value x, double p, const Axes& axes) {
   return b.binary(Fn::kPow, sum(b.binary(Fn::kPow, magnitude, p)), 1 / p);
 }
 
+Value log_sigmoid(const Builder& b, Value x) {
+  const Value tail = b.unary(Fn::kLog1p, b.unary(Fn::kExp, b.unary(Fn::kNegate, b.unary(Fn::kAbs, x))));
+  return b.sub(b.clamp(x, -kInfinity, 0), tail);
+}
+
 Value cubic_weight(const Builder& b, Value distance, double a) {
   const auto polynomial = [&](double c3, double c2, double c1, double c0) {
     return plus(b, b.mul(plus(b, b.mul(plus(b, times(b, distance, c3), c2), distance), c1), distance), c0);

@@ -50,6 +50,8 @@ Value pad_or_cut(const Builder& b, Value x, Shape before, Shape after, Value fil
 // The p-norm over some axes, which stay with size 1.
 Value vector_norm(const Builder& b, Value x, double p, const Axes& axes);
 
+Value log_sigmoid(const Builder& b, Value x);
+
 // Keys's cubic convolution kernel with parameter `a`, at a distance that is not negative.
 Value cubic_weight(const Builder& b, Value distance, double a);
 

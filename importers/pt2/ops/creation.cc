@@ -63,6 +63,31 @@ Value cosine_window(Call& c, double alpha, double beta) {
                 c.result_dtype());
 }
 
+// The row and the column of each element of a triangle.
+template <bool upper>
+Value triangle_indices(Call& c) {
+  const Size columns = c["col"].size();
+  const Value row = c.iota(c["row"].size(), 0, 2);
+  const Value edge = c.add(row, c["offset"].as(DType::kI64, 0));
+  const Value column = c.iota(columns, 1, 2);
+  const Value is_outside = upper ? c.binary(Fn::kLess, column, edge) : c.binary(Fn::kLess, edge, column);
+  const Value places =
+      c.make(graph::Sort{0, c.result_shape().at(1)}, {merge_axes(c, c.cast(is_outside, DType::kI32), 0, 2)});
+  const Value width = c.size_value(columns);
+  return c.cast(stack(c, {c.div(places, width), c.binary(Fn::kRemainder, places, width)}, 0), c.result_dtype());
+}
+
+template <bool has_negatives>
+Value frequencies(Call& c) {
+  const Size count = c["n"].size();
+  Value steps = c.iota(c.result_shape().at(0));
+  if (has_negatives) {
+    steps =
+        c.where(c.binary(Fn::kLess, times(c, steps, 2), c.size_value(count)), steps, c.sub(steps, c.size_value(count)));
+  }
+  return c.div(c.cast(steps, c.result_dtype()), scaled_by(c, c.size_value(count, c.result_dtype()), c["d"]));
+}
+
 Value converted(Call& c, const Arg& source) {
   const DType dtype = c.result_meta().dtype();
   return source.logical_dtype() == dtype
@@ -80,7 +105,8 @@ Alias to(Call& c) {
   const Value copy = to_copy(c);
   const TensorMeta& before = *c.self().datum().meta;
   const TensorMeta& after = c.result_meta();
-  const bool is_same = !c["copy"].flag() && before.dtype_code == after.dtype_code && before.strides == after.strides;
+  const bool is_same = !c["copy"].flag() && before.dtype_code == after.dtype_code &&
+                       before.is_complex == after.is_complex && before.strides == after.strides;
   return is_same ? c.self().alias() : c.fresh(copy);
 }
 
@@ -119,6 +145,10 @@ constexpr Row kRows[] = {
     {"linspace", [](Call& c) { return c.cast(evenly_spaced(c), c.result_dtype()); }},
     {"logspace", logspace},
     {"eye", eye},
+    {"tril_indices", triangle_indices<false>},
+    {"triu_indices", triangle_indices<true>},
+    {"fft_fftfreq", frequencies<true>},
+    {"fft_rfftfreq", frequencies<false>},
     {"hann_window", [](Call& c) { return cosine_window(c, 0.5, 0.5); }},
     {"hamming_window", [](Call& c) { return cosine_window(c, c["alpha"].real(0.54), c["beta"].real(0.46)); }},
     {"one_hot", one_hot},

@@ -257,6 +257,10 @@ constexpr Row kRows[] = {
     {"sinc special_sinc", sinc},
     {"erf special_erf", on_floats<Fn::kErf>},
     {"erfc special_erfc", [](Call& c) { return plus(c, c.unary(Fn::kNegate, on_floats<Fn::kErf>(c)), 1); }},
+    {"special_ndtr",
+     [](Call& c) {
+       return times(c, plus(c, c.unary(Fn::kErf, times(c, c.self().floating(), 1 / std::numbers::sqrt2)), 1), 0.5);
+     }},
     {"sigmoid special_expit", on_floats<Fn::kSigmoid>},
     {"deg2rad", [](Call& c) { return times(c, c.self().floating(), std::numbers::pi / 180); }},
     {"rad2deg", [](Call& c) { return times(c, c.self().floating(), 180 / std::numbers::pi); }},
@@ -279,6 +283,11 @@ constexpr Row kRows[] = {
     {"float_power", [](Call& c) { return c.binary(Fn::kPow, c.at(0).as(DType::kF64), c.at(1).as(DType::kF64)); }},
     {"atan2 arctan2", binary<Fn::kAtan2, true>},
     {"hypot", hypotenuse},
+    {"ldexp",
+     [](Call& c) {
+       const auto [x, exponent] = promoted(c, true);
+       return c.mul(x, c.binary(Fn::kPow, like(c, x, 2), exponent));
+     }},
     {"copysign", copy_sign},
     {"heaviside", heaviside},
     {"logaddexp", log_add_exp},

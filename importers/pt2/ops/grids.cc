@@ -70,7 +70,7 @@ Value grid_sample(Call& c) {
   const Value x = c["input"].floating();
   const int spatial_rank = x->rank() - 2;
   XG_REQUIRE(spatial_rank == 2 || spatial_rank == 3, "its input must have 4 or 5 axes");
-  const Value grid = c.unsqueeze(merge_axes(c, c["grid"].as(x->dtype), 1, x->rank() - 1), 1);  // [N, 1, points, axes]
+  const Value grid = c.unsqueeze(merge_axes(c, c["grid"].as(x->dtype), 1, x->rank() - 1), 2);  // [N, points, 1, axes]
   const Sampler sampler(c);
   std::vector<Tap> corners;
   for (int axis = 2; axis < x->rank(); ++axis) {
@@ -84,13 +84,14 @@ Value grid_sample(Call& c) {
     }
     corners = corners.empty() ? taps : extended;
   }
-  const Value pixels = merge_axes(c, x, 2, x->rank());
+  const Value pixels = merge_axes(c, channels_last(c, x), 1, x->rank() - 1);  // Whole pixels are gathered.
   Value sum = nullptr;
   for (const Tap& corner : corners) {
     sum = plus_optional(
-        c, c.mul(c.where(corner.is_inside, c.gather(pixels, 2, corner.index), like(c, x, 0)), corner.weight), sum);
+        c, c.mul(c.where(corner.is_inside, c.gather(pixels, 1, corner.index), like(c, x, 0)), corner.weight), sum);
   }
-  return c.reshape(sum, c.result_shape());
+  const Shape points = part_of(c.result_shape(), 2, x->rank());
+  return channels_first(c, c.reshape(sum, spliced(sum->shape, 1, 2, points)));
 }
 
 Value affine_grid(Call& c) {

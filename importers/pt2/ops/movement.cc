@@ -84,16 +84,28 @@ Value rot90(Call& c) {
   return x;
 }
 
+Value rolled(Call& c, Value x, int axis, const Size& shift) {
+  const Size size = x->shape[axis];
+  const Size tail = size == Size(0) ? 0 : modulo(shift, size);
+  return tail == Size(0) ? x : c.concat({c.slice(x, axis, size - tail, tail), c.slice(x, axis, 0, size - tail)}, axis);
+}
+
+template <int kDirection>
+Value half_turn(Call& c) {
+  Value x = c.self().tensor();
+  for (const int axis : c["dim"].given() ? c["dim"].axes(x->rank()) : axis_range(0, x->rank())) {
+    x = rolled(c, x, axis, floor_divide(x->shape[axis], 2) * kDirection);
+  }
+  return x;
+}
+
 Value roll(Call& c) {
   const Value original = c.self().tensor();
   const Shape shifts = c["shifts"].sizes();
   const std::vector<int64_t> axes = c["dims"].integers();
   Value x = axes.empty() || original->rank() == 0 ? merge_axes(c, original, 0, original->rank()) : original;
   for (size_t i = 0; i < shifts.size(); ++i) {
-    const int axis = axes.empty() ? 0 : wrap_axis(axes.at(i), x->rank());
-    const Size size = x->shape[axis];
-    const Size tail = size == Size(0) ? 0 : modulo(shifts[i], size);
-    if (tail != Size(0)) x = c.concat({c.slice(x, axis, size - tail, tail), c.slice(x, axis, 0, size - tail)}, axis);
+    x = rolled(c, x, axes.empty() ? 0 : wrap_axis(axes.at(i), x->rank()), shifts[i]);
   }
   return c.reshape(x, original->shape);
 }
@@ -197,6 +209,27 @@ Value diag_embed(Call& c) {
   return result.read();
 }
 
+Value block_diagonal(Call& c) {
+  const Size width = c.result_shape().at(1);
+  Values parts = promoted_parts(c);
+  Size left = 0;
+  for (Value& part : parts) {
+    const Value block = c.with_rank(part, 2);
+    part = pad_axis(c, block, 1, left, width - left - block->shape[1]);
+    left = left + block->shape[1];
+  }
+  return c.concat(parts, 0);
+}
+
+Value cartesian_product(Call& c) {
+  Values parts = promoted_parts(c);
+  Shape grid;
+  for (const Value part : parts) grid.push_back(element_count(part->shape));
+  const int rank = static_cast<int>(grid.size());
+  for (int axis = 0; axis < rank; ++axis) parts[axis] = c.broadcast(c.along_axis(parts[axis], axis, rank), grid);
+  return c.reshape(stack(c, parts, rank), c.result_shape());
+}
+
 Value diff(Call& c) {
   const DType dtype = c.result_dtype();
   const int axis = c["dim"].axis(c.self().alias().rank(), -1);
@@ -228,6 +261,8 @@ constexpr Row kRows[] = {
     {"fliplr", [](Call& c) { return c.flip(c.self().tensor(), 1); }},
     {"rot90", rot90},
     {"roll", roll},
+    {"fft_fftshift", half_turn<1>},
+    {"fft_ifftshift", half_turn<-1>},
     {"pad", pad},
     {"constant_pad_nd", pad_with<Edge::kConstant>},
     {"reflection_pad1d reflection_pad2d reflection_pad3d", pad_with<Edge::kReflect>},
@@ -241,6 +276,8 @@ constexpr Row kRows[] = {
     {"diag_embed diagflat", diag_embed},
     {"diag",
      [](Call& c) { return c.self().alias().rank() == 1 ? diag_embed(c) : diagonal_view(c, c.self().alias()).read(); }},
+    {"block_diag", block_diagonal},
+    {"cartesian_prod", cartesian_product},
     {"diff", diff},
 };
 

@@ -87,6 +87,60 @@ Value isin(Call& c) {
   return c.binary(c["invert"].flag() ? Fn::kEqual : Fn::kNotEqual, count, 0.0);
 }
 
+Value quantile(Call& c) {
+  Value x = c.self().tensor_of_any_rank();
+  if (!c["dim"].given()) x = merge_axes(c, x, 0, x->rank());
+  const int axis = c["dim"].axis(x->rank(), 0);
+  c.ignore({"keepdim"});
+  const Size count = x->shape[axis];
+  const Value sorted = first_in_order(c, x, axis, count, false)[0];
+  const Value place = c.along_axis(c.mul(c["q"].as(x->dtype), c.size_value(count - 1, x->dtype)), axis, x->rank());
+  const auto at = [&](Fn rounding) {
+    return c.gather(sorted, axis, c.as_index(c.cast(c.unary(rounding, place), DType::kI64)));
+  };
+  const std::string_view how = c["interpolation"].text("linear");
+  Value result = at(how == "higher" ? Fn::kCeil : (how == "nearest" ? Fn::kRound : Fn::kFloor));
+  if (how == "linear" || how == "midpoint") {
+    const Value share = how == "linear" ? c.sub(place, c.unary(Fn::kFloor, place)) : like(c, x, 0.5);
+    result = c.add(result, c.mul(share, c.sub(at(Fn::kCeil), result)));
+  }
+  const Value largest = c.slice(sorted, axis, count - 1, 1);
+  return c.reshape(c.move_axis(c.where(is_nan(c, largest), largest, result), axis, 0), c.result_shape());
+}
+
+// One bin more takes the elements outside the range.
+Value histogram(Call& c) {
+  const Value x = merge_axes(c, c.self().floating(), 0, c.self().alias().rank());
+  const Size bins = c["bins"].size(100);
+  const double low = c["min"].real(0);
+  const double high = c["max"].real(0);
+  if (low >= high) refuse("its range must be given");
+  const Value place = c.binary(Fn::kDivide, c.mul(plus(c, x, -low), c.size_value(bins, x->dtype)), high - low);
+  const Value bin = c.where(c.binary(Fn::kEqual, x, c.clamp(x, low, high)), clamp_index(c, place, bins),
+                            c.size_value(bins, x->dtype));
+  const DType dtype = c.result_dtype();
+  const Value counts = c.make(graph::Scatter{0, graph::ScatterMode::kAdd},
+                              {c.full({bins + 1}, 0, dtype), c.cast(bin, DType::kI64), c.full(x->shape, 1, dtype)});
+  return c.slice(counts, 0, 0, bins);
+}
+
+Value nonzero_static(Call& c) {
+  const Value x = c.self().as(DType::kBool);
+  const Size wanted = c["size"].size();
+  if (x->rank() == 0) return c.full(c.result_shape(), 0, DType::kI64);
+  const Value marks = merge_axes(c, c.cast(x, DType::kI32), 0, x->rank());
+  const Values found = first_in_order(c, marks, 0, minimum(wanted, marks->shape[0]), true);
+  Values coordinates(x->rank());
+  Value place = found[1];
+  for (int axis = x->rank() - 1; axis >= 0; --axis) {
+    coordinates[axis] = c.binary(Fn::kRemainder, place, c.size_value(x->shape[axis]));
+    place = c.div(place, c.size_value(x->shape[axis]));
+  }
+  const Value fill = c["fill_value"].as(DType::kI64, -1);
+  const Value rows = c.where(c.unsqueeze(c.cast(found[0], DType::kBool), 1), stack(c, coordinates, 1), fill);
+  return pad_or_cut(c, rows, {0, 0}, {wanted - rows->shape[0], 0}, fill);
+}
+
 constexpr Row kRows[] = {
     {"sort", sort},
     {"argsort", [](Call& c) { return sort(c)[1]; }},
@@ -97,6 +151,9 @@ constexpr Row kRows[] = {
     {"topk", topk},
     {"kthvalue", kthvalue},
     {"median", median},
+    {"quantile", quantile},
+    {"histc", histogram},
+    {"nonzero_static", nonzero_static},
     {"searchsorted", [](Call& c) { return search(c, c["sorted_sequence"], c["self"]); }},
     {"bucketize", [](Call& c) { return search(c, c["boundaries"], c["self"]); }},
     {"isin", isin},

@@ -1,3 +1,5 @@
+#include "importers/pt2/ops/products.h"
+
 #include <algorithm>
 
 #include "base/limits.h"
@@ -18,13 +20,6 @@ Value matrix_product(Call& c, Value a, Value b) {
     return c.reduce(ReduceOp::kSum, terms, {terms->rank() - 2}, false);
   }
   return b->rank() == 2 ? c.linear(a, c.transpose(b, 0, 1)) : c.matmul(a, b);
-}
-
-Value matmul(Call& c, Value a, Value b) {
-  XG_REQUIRE(a->rank() > 0 && b->rank() > 0, "a factor has rank 0");
-  Value product = matrix_product(c, a->rank() == 1 ? c.unsqueeze(a, 0) : a, b->rank() == 1 ? c.unsqueeze(b, 1) : b);
-  if (a->rank() == 1) product = c.squeeze(product, {product->rank() - 2});
-  return b->rank() == 1 ? c.squeeze(product, {product->rank() - 1}) : product;
 }
 
 Value affine(Call& c, Value x, Value weight, Value bias) {
@@ -153,29 +148,9 @@ std::vector<int> parse_subscripts(std::string_view text, int rank) {
 }
 
 Value einsum(Call& c) {
-  c.ignore({"path"});
-  const std::string_view equation = c["equation"].text();
-  const size_t arrow = equation.find("->");
-  std::string_view inputs = equation.substr(0, arrow);
-  std::vector<Labelled> operands;
-  std::vector<int> all_labels;
-  for (const Arg& tensor : c["tensors"].items()) {
-    const std::string_view subscripts = inputs.substr(0, inputs.find(','));
-    inputs.remove_prefix(std::min(subscripts.size() + 1, inputs.size()));
-    operands.push_back({factor(c, tensor), parse_subscripts(subscripts, tensor.alias().rank())});
-    all_labels = chained(all_labels, operands.back().labels);
-  }
-  if (arrow != std::string_view::npos) {
-    return contract(c, operands,
-                    parse_subscripts(equation.substr(arrow + 2), static_cast<int>(c.result_meta().sizes.size())));
-  }
-  // The result then has the ellipsis, and the letters that appear once, in alphabetical order.
-  std::vector<int> output;
-  for (int label = -static_cast<int>(kMaxRank); label <= 'z'; ++label) {
-    const auto count = std::ranges::count(all_labels, label);
-    if (count == 1 || (label < 0 && count > 0)) output.push_back(label);
-  }
-  return contract(c, operands, output);
+  Values tensors;
+  for (const Arg& tensor : c["tensors"].items()) tensors.push_back(factor(c, tensor));
+  return einsum_of(c, tensors);
 }
 
 Value contract_axes(Call& c, const Axes& own, const Axes& others) {
@@ -241,6 +216,42 @@ Value vecdot(Call& c) {
   return c.reduce(ReduceOp::kSum, terms, {c["dim"].axis(terms->rank(), -1)}, false);
 }
 
+// A mixture of experts: the rows up to each offset take that group's matrix. Since the groups' sizes depend on data,
+// every row is multiplied by every matrix, and keeps its own result.
+Value grouped_product(Call& c) {
+  const Value x = c.at(0).float32();
+  const Value matrices = c.at(1).float32();
+  if (x->rank() == 3 && matrices->rank() == 3) return c.cast(c.matmul(x, matrices), c.result_dtype());
+  if (x->rank() != 2 || matrices->rank() != 3) refuse("only groups of rows, each with its own matrix, are supported");
+  const Shape& sizes = matrices->shape;
+  const Value all =
+      c.reshape(c.linear(x, merge_axes(c, c.transpose(matrices, 1, 2), 0, 2)), {x->shape[0], sizes[0], sizes[2]});
+  const Value passed =
+      c.binary(Fn::kLessEqual, c.along_axis(c["offs"].as(DType::kI64), 1, 3), c.iota(x->shape[0], 0, 3));
+  const Value group = c.reduce(ReduceOp::kSum, c.cast(passed, DType::kI64), {1});
+  const Value own = c.gather(all, 1, clamp_index(c, group, sizes[0]));
+  return c.squeeze(c.where(is_within(c, group, sizes[0]), own, c.scalar(0)), {1});
+}
+
+Value chain(Call& c) {
+  Value product = nullptr;
+  for (const Arg& next : c.self().items())
+    product = product != nullptr ? matmul(c, product, factor(c, next)) : factor(c, next);
+  XG_REQUIRE(product != nullptr, "it has no operands");
+  return product;
+}
+
+Value kronecker(Call& c) {
+  const Shape shape = c.result_shape();
+  const auto spread = [&](size_t operand) {
+    const Value x = c.with_rank(c.at(operand).as(c.result_dtype()), static_cast<int>(shape.size()));
+    Shape sizes(2 * shape.size(), 1);
+    for (size_t axis = 0; axis < shape.size(); ++axis) sizes[2 * axis + operand] = x->shape[axis];
+    return c.reshape(x, sizes);
+  };
+  return c.reshape(c.mul(spread(0), spread(1)), shape);
+}
+
 constexpr Row kRows[] = {
     {"linear", linear},
     {"matmul linalg_matmul mm bmm mv dot vdot _int_mm", [](Call& c) { return product_of(c, 0); }},
@@ -249,6 +260,9 @@ constexpr Row kRows[] = {
     {"addbmm", [](Call& c) { return accumulated(c, c.reduce(ReduceOp::kSum, product_of(c, 1), {0}, false)); }},
     {"outer ger", [](Call& c) { return outer_of(c, 0, c.result_dtype()); }},
     {"addr", [](Call& c) { return accumulated(c, outer_of(c, 1, factor(c, c.self())->dtype)); }},
+    {"linalg_multi_dot chain_matmul", chain},
+    {"_grouped_mm transformers::grouped_mm_fallback", grouped_product},
+    {"kron", kronecker},
     {"einsum", einsum},
     {"tensordot", tensordot},
     {"inner", inner},
@@ -260,6 +274,39 @@ constexpr Row kRows[] = {
 };
 
 }  // namespace
+
+Value matmul(Call& c, Value a, Value b) {
+  XG_REQUIRE(a->rank() > 0 && b->rank() > 0, "a factor has rank 0");
+  Value product = matrix_product(c, a->rank() == 1 ? c.unsqueeze(a, 0) : a, b->rank() == 1 ? c.unsqueeze(b, 1) : b);
+  if (a->rank() == 1) product = c.squeeze(product, {product->rank() - 2});
+  return b->rank() == 1 ? c.squeeze(product, {product->rank() - 1}) : product;
+}
+
+Value einsum_of(Call& c, const Values& tensors) {
+  c.ignore({"path"});
+  const std::string_view equation = c["equation"].text();
+  const size_t arrow = equation.find("->");
+  std::string_view inputs = equation.substr(0, arrow);
+  std::vector<Labelled> operands;
+  std::vector<int> all_labels;
+  for (const Value tensor : tensors) {
+    const std::string_view subscripts = inputs.substr(0, inputs.find(','));
+    inputs.remove_prefix(std::min(subscripts.size() + 1, inputs.size()));
+    operands.push_back({tensor, parse_subscripts(subscripts, tensor->rank())});
+    all_labels = chained(all_labels, operands.back().labels);
+  }
+  if (arrow != std::string_view::npos) {
+    return contract(c, operands,
+                    parse_subscripts(equation.substr(arrow + 2), static_cast<int>(c.result_meta().sizes.size())));
+  }
+  // The result then has the ellipsis, and the letters that appear once, in alphabetical order.
+  std::vector<int> output;
+  for (int label = -static_cast<int>(kMaxRank); label <= 'z'; ++label) {
+    const auto count = std::ranges::count(all_labels, label);
+    if (count == 1 || (label < 0 && count > 0)) output.push_back(label);
+  }
+  return contract(c, operands, output);
+}
 
 Family product_family() { return {"Matrix products", kRows}; }
 

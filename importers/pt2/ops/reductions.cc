@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "importers/pt2/ops/compose.h"
+#include "importers/pt2/ops/products.h"
 #include "importers/pt2/ops/slicing.h"
 #include "importers/pt2/ops/table.h"
 
@@ -101,7 +102,8 @@ Value linalg_norm(Call& c) {
 
 Value cosine_similarity(Call& c) {
   const Shape shape = broadcast_shape(c, {c["x1"].alias().shape(), c["x2"].alias().shape()});
-  const Axes axes = shape.empty() ? Axes() : Axes{c["dim"].axis(static_cast<int>(shape.size()), 1)};
+  const int axis = c["dim"].axis(static_cast<int>(shape.size()), 1);
+  const Axes axes = shape.empty() ? Axes() : Axes{axis};
   const auto unit = [&](const Arg& operand) {
     const Value x = c.broadcast(operand.as(c.result_dtype()), shape);
     return c.div(x, c.clamp(vector_norm(c, x, 2, axes), c["eps"].real(1e-8), kInfinity));
@@ -123,8 +125,41 @@ Value all_distances(Call& c, Value a, Value b) {
 }
 
 Value cdist(Call& c) {
-  c.ignore({"compute_mode"});
-  return all_distances(c, c["x1"].floating(), c["x2"].floating());
+  enum Mode : uint8_t { kProductIfLarge, kProduct };  // PyTorch's numbers, and its rule for them.
+  constexpr int64_t kSmallRows = 25;
+  const Value a = c["x1"].floating();
+  const Value b = c["x2"].floating();
+  const int64_t mode = c["compute_mode"].integer(kProductIfLarge);
+  const auto is_large = [](Value x) { return x->shape.at(x->rank() - 2).highest() > kSmallRows; };
+  const bool by_product = mode == kProduct || (mode == kProductIfLarge && (is_large(a) || is_large(b)));
+  if (!by_product || c["p"].real(2) != 2 || a->dtype != DType::kF32) return all_distances(c, a, b);
+  const auto flipped = [&](Value x) { return c.transpose(x, x->rank() - 2, x->rank() - 1); };
+  const auto squares = [&](Value x) { return c.reduce(ReduceOp::kSum, c.unary(Fn::kSquare, x), {x->rank() - 1}); };
+  const Value sum = c.add(c.add(squares(a), flipped(squares(b))), times(c, matmul(c, a, flipped(b)), -2));
+  return c.unary(Fn::kSqrt, c.clamp(sum, 0, kInfinity));
+}
+
+Value renorm(Call& c) {
+  const Value x = c.self().floating();
+  Axes others = axis_range(0, x->rank());
+  std::erase(others, c["dim"].axis(x->rank()));
+  const Value norms = vector_norm(c, x, c["p"].real(), others);
+  const Value limit = c["maxnorm"].as(x->dtype);
+  return c.mul(x, c.where(c.binary(Fn::kLess, limit, norms), c.div(limit, plus(c, norms, 1e-7)), like(c, x, 1)));
+}
+
+Value sum_to_size(Call& c) {
+  c.ignore({"size"});
+  const Value x = c.self().as(c.result_dtype());
+  const Shape shape = broadcast_shape(c, {c.result_shape(), Shape(x->rank(), 1)});
+  Axes axes = axis_range(0, x->rank());
+  std::erase_if(axes, [&](int axis) { return shape.at(axis) != Size(1); });
+  return c.reshape(reduced(c, ReduceOp::kSum, x, axes), c.result_shape());
+}
+
+Value distance(Call& c) {
+  const Value difference = c.sub(c.at(0).as(c.result_dtype()), c.at(1).as(c.result_dtype()));
+  return c.reshape(vector_norm(c, difference, c["p"].real(2), axis_range(0, difference->rank())), {});
 }
 
 // The part of cdist(x, x) above the diagonal, row by row.
@@ -180,11 +215,14 @@ constexpr Row kRows[] = {
     {"std std_mean", spread<true>},
     {"logsumexp special_logsumexp", logsumexp},
     {"linalg_vector_norm norm frobenius_norm", norm},
-    {"linalg_norm", linalg_norm},
+    {"linalg_norm linalg_matrix_norm", linalg_norm},
     {"cosine_similarity", cosine_similarity},
     {"pairwise_distance", pairwise_distance},
     {"cdist _cdist_forward _euclidean_dist", cdist},
     {"pdist _pdist_forward", pdist},
+    {"dist", distance},
+    {"renorm", renorm},
+    {"sum_to_size", sum_to_size},
     {"trace", trace},
     {"cumsum", running<ReduceOp::kSum>},
     {"cumprod", running<ReduceOp::kProduct>},

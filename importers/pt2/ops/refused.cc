@@ -11,13 +11,9 @@ constexpr Row kRows[] = {
      "uniform "
      "exponential poisson",
      "random numbers cannot match PyTorch's; pass them in as an input, or call eval() if they are only for training"},
-    {"_fft_r2c _fft_c2r _fft_c2c fft_fft fft_ifft fft_rfft fft_irfft fft_fft2 fft_rfft2 fft_fftn fft_rfftn stft istft "
-     "polar "
-     "complex view_as_complex view_as_real",
-     "complex numbers are not supported; compute on the real and imaginary parts, with a matrix product for a "
-     "transform"},
     {"lstm.data gru.data rnn_tanh.data rnn_relu.data _pack_padded_sequence",
      "packed sequences have sizes that depend on the data; pass the padded tensor"},
+    {"stft", "pass return_complex=True, and take view_as_real of the result"},
     {"view.dtype", "reinterpreting a tensor's bytes is not supported; convert it with to()"},
     {"embedding_renorm", "max_norm changes the table while the model runs; normalize the table before exporting"},
     {"convolution_backward native_layer_norm_backward native_group_norm_backward embedding_dense_backward "

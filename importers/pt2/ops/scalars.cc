@@ -40,6 +40,9 @@ Datum size(Call& c) {
   return {.kind = Datum::Kind::kInteger, .size = shape.at(c["dim"].axis(static_cast<int>(shape.size())))};
 }
 
+// Only the export's own expression can answer these, and it has one unless a size depends on data.
+Datum from_layout(Call& /*c*/) { refuse("the layout of this tensor does not follow from the inputs' shapes"); }
+
 void assert_true(Call& c) {
   const std::string message(c["assert_msg"].text("an assertion in the model failed"));
   const Arg condition = c.self();
@@ -62,6 +65,7 @@ constexpr Row kRows[] = {
     {"sym_size.int", size},
     {"sym_numel",
      [](Call& c) { return Datum{.kind = Datum::Kind::kInteger, .size = element_count(c.self().alias().shape())}; }},
+    {"sym_stride sym_storage_offset sym_is_contiguous", from_layout},
     {"_operator::add", binary<Fn::kAdd>},
     {"_operator::sub", binary<Fn::kSubtract>},
     {"_operator::mul", binary<Fn::kMultiply>},

@@ -124,6 +124,7 @@ Alias strided_view(Call& c, Alias x) {
   const Shape strides = c["stride"].sizes();
   XG_REQUIRE(sizes.size() == strides.size(), "its sizes and strides do not pair up");
   const TensorMeta& layout = *x.layout();
+  if (layout.is_complex) refuse("it depends on how a complex tensor lies in memory; clone() the tensor first");
   const TensorMeta& own = *c.self().datum().meta;
   const std::optional<Axes> order = dense_order(layout.example_sizes(), layout.strides);
   const Arg given_offset = c["storage_offset"];

@@ -1,16 +1,18 @@
 #include "importers/pt2/ops/table.h"
 
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 
 namespace xg::importers::pt2 {
 namespace {
 
 std::vector<Family> families() {
-  return {elementwise_family(), activation_family(), creation_family(),     view_family(),     movement_family(),
-          indexing_family(),    scatter_family(),    reduction_family(),    ordering_family(), product_family(),
-          convolution_family(), pool_family(),       resize_family(),       grid_family(),     norm_family(),
-          attention_family(),   recurrent_family(),  quantization_family(), scalar_family(),   refused_family()};
+  return {elementwise_family(), activation_family(), creation_family(),  view_family(),         movement_family(),
+          indexing_family(),    scatter_family(),    reduction_family(), ordering_family(),     product_family(),
+          convolution_family(), pool_family(),       resize_family(),    grid_family(),         norm_family(),
+          attention_family(),   recurrent_family(),  loss_family(),      quantization_family(), complex_family(),
+          fourier_family(),     scalar_family(),     refused_family()};
 }
 
 std::vector<std::string> names_of(const Row& row) {
@@ -35,22 +37,24 @@ struct Target {
   std::string_view overload;
 };
 
-const Row* find_row(const Target& target, std::string_view name) {
-  static const auto kRows = [] {
-    std::unordered_map<std::string, const Row*> rows;
+const Row* find_row(const Target& target, std::string_view name, bool is_complex) {
+  static const auto kTables = [] {
+    std::array<std::unordered_map<std::string, const Row*>, 2> tables;
     for (const Family& family : families()) {
+      auto& rows = tables.at(family.is_complex ? 1 : 0);
       for (const Row& row : family.rows) {
         for (const std::string& key : names_of(row)) {
           if (!rows.emplace(key, &row).second) fail(Code::kInternal, "the operator ", key, " has two rows");
         }
       }
     }
-    return rows;
+    return tables;
   }();
+  const auto& rows = kTables.at(is_complex ? 1 : 0);
   const std::string key = target.space == "aten" ? std::string(name) : cat(target.space, "::", name);
-  auto found = kRows.find(cat(key, '.', target.overload));
-  if (found == kRows.end()) found = kRows.find(key);
-  return found == kRows.end() ? nullptr : found->second;
+  auto found = rows.find(cat(key, '.', target.overload));
+  if (found == rows.end()) found = rows.find(key);
+  return found == rows.end() ? nullptr : found->second;
 }
 
 // The operator that "add_" or "__iand__" applies in place, or nothing.
@@ -63,8 +67,6 @@ enum class Form : uint8_t { kPlain, kInPlace, kCopy };
 
 // Runs each kind of converter, and checks what it returns.
 struct Runner {
-  using Data = std::vector<Datum>;
-
   Data operator()(Value (*converter)(Call&)) const {
     const Value value = converter(call);
     if (form != Form::kInPlace) return tensors({value});
@@ -79,6 +81,13 @@ struct Runner {
   Data operator()(Alias (*converter)(Call&)) const { return views({converter(call)}); }
   Data operator()(Aliases (*converter)(Call&)) const { return views(converter(call)); }
   Data operator()(Datum (*converter)(Call&)) const { return {converter(call)}; }
+  Data operator()(Data (*converter)(Call&)) const { return converter(call); }
+  Data operator()(Complex (*converter)(Call&)) const {
+    const Datum result = call.checked_result(0, converter(call));
+    if (form != Form::kInPlace) return {result};
+    for (const size_t part : {0, 1}) call.self().items().at(part).alias().write(result.items[part].alias.read());
+    return {call.self().datum()};
+  }
   Data operator()(void (*converter)(Call&)) const {
     converter(call);
     return {};
@@ -105,19 +114,20 @@ struct Runner {
   Form form;
 };
 
-}  // namespace
-
-std::vector<Datum> convert(Call& call, std::string_view text) {
+Data run_row(Call& call, bool is_complex) {
   constexpr std::string_view kCopySuffix = "_copy";
-  const Target target(text);
+  const Target target(call.target());
   Form form = Form::kPlain;
-  const Row* row = find_row(target, target.name);
+  const Row* row = find_row(target, target.name, is_complex);
   if (row == nullptr && target.name.ends_with(kCopySuffix)) {
     form = Form::kCopy;
-    row = find_row(target, target.name.substr(0, target.name.size() - kCopySuffix.size()));
+    row = find_row(target, target.name.substr(0, target.name.size() - kCopySuffix.size()), is_complex);
   } else if (row == nullptr) {
     form = Form::kInPlace;
-    row = find_row(target, functional_name(target.name));
+    row = find_row(target, functional_name(target.name), is_complex);
+  }
+  if (row == nullptr && is_complex && target.space == "aten") {
+    refuse("this operator is not supported on complex tensors; compute on their real and imaginary parts");
   }
   if (row == nullptr) {
     refuse(target.space == "aten"
@@ -127,6 +137,17 @@ std::vector<Datum> convert(Call& call, std::string_view text) {
   std::vector<Datum> results = std::visit(Runner{call, form}, row->converter);
   call.require_all_read();
   return results;
+}
+
+}  // namespace
+
+Data convert(Call& call) { return run_row(call, call.involves_complex()); }
+Data convert_real(Call& call) { return run_row(call, false); }
+
+const Row* row_for(std::string_view text) {
+  const Target target(text);
+  const Row* row = find_row(target, target.name, false);
+  return row != nullptr ? row : find_row(target, target.name, true);
 }
 
 bool may_have_effects(const ExportedNode& node) {
@@ -147,8 +168,11 @@ generated from the tables in `importers/pt2/ops/`; [adding-an-operator.md](addin
 - In-place forms (`add_`) and copying views (`permute_copy`) are supported with the operator that they derive from.
 - An argument that cannot be honoured, such as `out=`, is refused by name. So is training mode.
 - `torch.no_grad` and `torch.autocast` regions are inlined, `torch.cond` computes both branches and selects, and `map`
-  is unrolled. Recurrent layers are unrolled too, so their sequence length must be static.
-- float16 and bfloat16 are computed in float32. Complex, float8 and sparse tensors are refused.
+  and `scan` are unrolled. Recurrent layers are unrolled too, so their sequence length must be static.
+- `_grouped_mm` computes every expert for every row, so a mixture of experts costs more than a dense model of its size.
+- Among equal elements, `sort`, `topk`, `kthvalue` and `median` pick by position. PyTorch leaves that open.
+- float16 and bfloat16 are computed in float32. float8 and sparse tensors are refused.
+- A complex tensor is computed as its two parts. It may be a weight or an intermediate, but not an input or output.
 )";
   for (const Family& family : families()) {
     text += cat("\n## ", family.title, "\n\n");

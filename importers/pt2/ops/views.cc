@@ -131,6 +131,22 @@ Alias unfold(Call& c) {
   return x.rank() == 0 ? reshaped(x, {1}).view(graph::Slice{0, 0, op.size}) : x.view(op);
 }
 
+// New elements would have no defined value, so a tensor may only grow from nothing.
+Alias resize(Call& c) {
+  c.ignore({"size", "the_template"});
+  const Alias x = c.self().alias();
+  const TensorMeta& meta = *c.self().datum().meta;
+  const Size count = element_count(x.shape());
+  const Shape shape = c.result_shape();
+  if (count == Size(0)) return c.fresh(c.full(shape, 0, x.read()->dtype));
+  if (meta.strides != graph::dense_strides(meta.example_sizes()) ||
+      c.result_meta().strides != graph::dense_strides(c.result_meta().example_sizes()) ||
+      element_count(shape).example() > count.example()) {
+    refuse("only a contiguous tensor can be resized, and only to as many elements or fewer");
+  }
+  return reshaped(reshaped(x, {count}).view(graph::Slice{0, 0, element_count(shape)}), shape);
+}
+
 constexpr Row kRows[] = {
     {"alias detach lift_fresh positive real resolve_conj resolve_neg conj _conj conj_physical",
      [](Call& c) { return c.self().alias(); }},
@@ -159,6 +175,8 @@ constexpr Row kRows[] = {
     {"dsplit", [](Call& c) { return split_along(c, 2); }},
     {"unbind", unbind},
     {"unfold", unfold},
+    {"resize_ resize_as_", resize},
+    {"resize resize_as", [](Call& c) { return resize(c).read(); }},
 };
 
 }  // namespace
