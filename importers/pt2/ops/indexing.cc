@@ -70,22 +70,26 @@ Value embedding_bag(Call& c) {
   // An index belongs to the last bag that starts at or before it. One bag more takes those that count for nothing.
   const Value starts = c.make(graph::Scatter{0, graph::ScatterMode::kAdd},
                               {c.full({count + 1}, 0, DType::kI64), offsets, c.full(offsets->shape, 1, DType::kI64)});
-  Value bag = plus(c, c.slice(c.make(graph::Scan{ReduceOp::kSum, 0}, {starts}), 0, 0, count), -1);
-  if (const int64_t padding = c["padding_idx"].integer(-1); padding >= 0) {
+  const Value by_offsets = plus(c, c.slice(c.make(graph::Scan{ReduceOp::kSum, 0}, {starts}), 0, 0, count), -1);
+  // Indices past a closing offset still join the last bag in PyTorch, except in the sums of its fast kernel.
+  Value bag = c.binary(Fn::kMinimum, by_offsets, c.size_value(maximum(bags - 1, 0)));
+  const int64_t padding = c["padding_idx"].integer(-1);
+  if (padding >= 0) {
     bag = c.where(c.binary(Fn::kEqual, indices, c.integer(padding, indices->dtype)), c.size_value(bags), bag);
   }
-  bag = c.as_index(c.unsqueeze(bag, 1));
-  const auto collect = [&](Value rows, graph::ScatterMode how, double initial) {
+  const Value summed_into = padding < 0 && table->dtype == DType::kF32 ? by_offsets : bag;
+  const auto collect = [&](Value rows, Value into, graph::ScatterMode how, double initial) {
     const Value empty = c.full({bags + 1, rows->shape[1]}, initial, rows->dtype);
-    return c.slice(c.make(graph::Scatter{0, how}, {empty, bag, rows}), 0, 0, bags);
+    return c.slice(c.make(graph::Scatter{0, how}, {empty, c.as_index(c.unsqueeze(into, 1)), rows}), 0, 0, bags);
   };
 
   Value rows = c.take(table, 0, indices);
   if (const Value weights = c["per_sample_weights"].optional_tensor()) rows = c.mul(rows, c.unsqueeze(weights, 1));
-  if (mode == kSum) return collect(rows, graph::ScatterMode::kAdd, 0);
-  const Value sizes = collect(c.full({count, 1}, 1, rows->dtype), graph::ScatterMode::kAdd, 0);
-  if (mode == kMean) return c.div(collect(rows, graph::ScatterMode::kAdd, 0), c.clamp(sizes, 1, kInfinity));
-  return c.where(c.cast(sizes, DType::kBool), collect(rows, graph::ScatterMode::kMaximum, -kInfinity),
+  const Value sums = collect(rows, summed_into, graph::ScatterMode::kAdd, 0);
+  if (mode == kSum) return sums;
+  const Value sizes = collect(c.full({count, 1}, 1, rows->dtype), bag, graph::ScatterMode::kAdd, 0);
+  if (mode == kMean) return c.div(sums, c.clamp(sizes, 1, kInfinity));
+  return c.where(c.cast(sizes, DType::kBool), collect(rows, bag, graph::ScatterMode::kMaximum, -kInfinity),
                  like(c, rows, 0));
 }
 
