@@ -11,11 +11,20 @@ using namespace graph;
 
 constexpr int64_t kMostPadding = 1 << 16;
 
+Value pad_last(const Builder& b, Value value) {
+  if (!value->is<Permute>() || !value->input(0)->is<Pad>()) return value;
+  const Axes& order = value->as<Permute>()->order;
+  const Value padded = value->input(0);
+  const Pad& pad = *padded->as<Pad>();
+  return b.make(Pad{permuted(pad.before, order), permuted(pad.after, order)},
+                {b.permute(padded->input(0), order), padded->input(1)});
+}
+
 Value fold(Rewriter& r, Value node) {
   if (!node->is<Conv>()) return nullptr;
   const Value image = node->input(0);
   const std::optional<PortQuantization> quantized = static_parameters(image);
-  const Value padded = quantized ? image->input(0) : image;
+  const Value padded = pad_last(r, quantized ? image->input(0) : image);
   const auto* pad = padded->as<Pad>();
   if (pad == nullptr || uniform_value(padded->input(1)) != (quantized ? quantized->zero_point : 0) ||
       !is_static(pad->before) || !is_static(pad->after) || example_bytes(padded->input(0)) == 0) {

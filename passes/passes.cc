@@ -17,6 +17,7 @@ constexpr Pass kSimplifying[] = {
     {"simplify", simplify, ""},
     {"fold_affine", fold_affine, "scales and shifts into weights"},
     {"fold_pads", fold_pads, "pads into convolutions"},
+    {"simplify", simplify, ""},
     {"fold_constants", fold_constants, ""},
 };
 

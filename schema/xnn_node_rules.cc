@@ -199,6 +199,8 @@ class NodeChecker {
     XG_TRY(invalid_unless(filter.shape.rank == 2, "its filter has shape ", filter.shape.span()));
     XG_TRY(unsupported_unless(!transposed || !is_one_of(filter.datatype, {qcint4, qbint4}),
                               "its 4-bit filter is transposed"));
+    XG_TRY(unsupported_unless(in_.datatype != fp32 || filter.scales == kNoId || node_.input_count == 2,
+                              "with a float input, XNNPACK multiplies its bias by the filter's scales"));
     return check_weights(transposed ? 1 : 0, 1);
   }
 

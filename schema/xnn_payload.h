@@ -19,6 +19,10 @@ inline constexpr size_t kMaxDims = 6;
 inline constexpr size_t kMaxExternals = 4096;
 inline constexpr size_t kPayloadAlignment = 16;
 
+// On x86, a Convert of a float of 2^31 steps or more gives the lowest integer and not the highest. Clamping the float
+// to this many steps first changes nothing else.
+inline constexpr float kSaturatingSteps = 512;
+
 // Flags of values.
 inline constexpr uint32_t kExternalInput = 0x1;
 inline constexpr uint32_t kExternalOutput = 0x2;

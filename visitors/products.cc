@@ -142,7 +142,13 @@ xnn::ConvNodeT conv_table(Value node, const Window& window, int64_t groups) {
 }  // namespace
 
 void visit_linear(XnnBuilder& x, Value node) {
-  x.emit(XNNFullyConnected, xnn::FullyConnectedNodeT(), Layer(x, node).operands());
+  const std::vector<Id> ids = Layer(x, node).operands();
+  // With a float input and quantized weights, XNNPACK would scale the bias too.
+  if (ids.size() == 3 && x.value(ids[0]).datatype == XNNDatatype::fp32 && x.value(ids[1]).scales != nullptr) {
+    const Id product = x.emit_partial(XNNFullyConnected, xnn::FullyConnectedNodeT(), {ids[0], ids[1]});
+    return x.emit(XNNAdd, xnn::BinaryNodeT(), {product, ids[2]});
+  }
+  x.emit(XNNFullyConnected, xnn::FullyConnectedNodeT(), ids);
 }
 
 void visit_conv(XnnBuilder& x, Value node) {

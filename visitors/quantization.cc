@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "graph/quantized.h"
+#include "schema/xnn_payload.h"
 #include "visitors/xnn_builder.h"
 
 namespace xg::visitors {
@@ -42,7 +43,13 @@ std::string why_not_static(Value node) {
 
 void visit_quantize(XnnBuilder& x, Value node) {
   if (!x.result_quantization()) throw Refusal{why_not_static(node)};
-  x.emit(xnn::XNodeUnion::XNNConvert, xnn::UnaryNodeT(), {x.elements(node->input(0))});
+  Id floats = x.elements(node->input(0));
+  // Our runtime does this by itself.
+  if (x.mode() == Mode::kExecuTorch) {
+    const Bounds saturating = {.max = xnn::kSaturatingSteps * x.result_quantization()->scale};
+    floats = x.emit_partial(xnn::XNodeUnion::XNNClamp, xnn::UnaryNodeT(), {floats}, saturating);
+  }
+  x.emit(xnn::XNodeUnion::XNNConvert, xnn::UnaryNodeT(), {floats});
 }
 
 void visit_dequantize(XnnBuilder& x, Value node) {

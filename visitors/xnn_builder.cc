@@ -111,6 +111,12 @@ XnnValue XnnBuilder::result_value() const {
   return target_.quantization ? holding(target_.result, *target_.quantization) : holding(target_.result);
 }
 
+Id XnnBuilder::emit_partial(XNodeUnion kind, Attributes attributes, std::vector<Id> inputs, Bounds bounds) {
+  const Id output = add_value({.shape = target_.result->shape});
+  piece_.nodes.push_back({kind, std::move(attributes), std::move(inputs), output, bounds, node_->origin});
+  return output;
+}
+
 void XnnBuilder::emit(XNodeUnion kind, Attributes attributes, std::vector<Id> inputs) {
   const bool is_bounded = target_.bounds != Bounds();
   decline_unless(target_.bounds.min < target_.bounds.max, "its bounds are equal");

@@ -51,6 +51,8 @@ class XnnBuilder : public graph::Builder {
   const XnnValue& value(Id id) const { return piece_.values[id]; }
   void count_implicit_dequantize() { ++piece_.implicit_dequantizes; }
 
+  // A node on the way to the result. Its output is float32, in the result's shape.
+  Id emit_partial(xnn::XNodeUnion kind, Attributes attributes, std::vector<Id> inputs, Bounds bounds = {});
   // The node that gives the result.
   void emit(xnn::XNodeUnion kind, Attributes attributes, std::vector<Id> inputs);
   void emit_movement(xnn::XNodeUnion kind, Attributes attributes, std::vector<Id> inputs);

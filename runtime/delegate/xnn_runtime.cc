@@ -88,6 +88,12 @@ bool always_packs(const xnn::Node& node) {
          (node.kind != xnn::XNodeUnion::XNNConv2d || node.as<xnn::ConvNode>().group_input_channels() == 1);
 }
 
+bool quantizes_floats(const xnn::CheckedGraph& graph, const xnn::Node& node) {
+  const XNNDatatype result = graph.values[node.output].datatype;
+  return node.family == Family::kConvert && graph.input(node, 0).datatype == XNNDatatype::fp32 &&
+         (result == XNNDatatype::qint8 || result == XNNDatatype::quint8);
+}
+
 bool can_run_grouped_weights() {
 #if CPUINFO_ARCH_X86 || CPUINFO_ARCH_X86_64
   return cpuinfo_has_x86_avx2();  // The older kernels crash on an aligned load.
@@ -139,6 +145,9 @@ class SubgraphBuilder {
     for (uint32_t slot = 0; slot < node.input_count; ++slot) {
       XG_ASSIGN(ids.inputs[slot], add_input(node, slot));
     }
+    if (quantizes_floats(graph_, node)) {
+      XG_ASSIGN(ids.inputs[0], add_clamp(node, ids.inputs[0]));
+    }
     if (graph_.values[node.output].datatype == XNNDatatype::qdint8) {
       XG_ASSIGN(quantized_id_,
                 define(graph_.values[node.output], shape_of(node.output), nullptr, --next_internal_id_, 0));
@@ -152,6 +161,17 @@ class SubgraphBuilder {
       runtime_.arguments_.back().shape_is_known = false;
     }
     return check(define_node(subgraph_.get(), node, ids, shape_of(node.inputs[0]).rank), "define");
+  }
+
+  Result<uint32_t> add_clamp(const xnn::Node& convert, uint32_t input) {
+    NodeIds ids;
+    ids.inputs[0] = input;
+    XG_ASSIGN(ids.output, define(graph_.input(convert, 0), shape_of(convert.output), nullptr, --next_internal_id_, 0));
+    const xnn::Node clamp = {.kind = xnn::XNodeUnion::XNNClamp,
+                             .family = Family::kUnary,
+                             .max = xnn::kSaturatingSteps * graph_.values[convert.output].scale};
+    XG_TRY(check(define_node(subgraph_.get(), clamp, ids, 0), "define"));
+    return ids.output;
   }
 
   Result<uint32_t> add_input(const xnn::Node& node, uint32_t slot) {

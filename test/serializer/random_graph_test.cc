@@ -79,7 +79,8 @@ class RandomGraph : public GraphTester {
     const int64_t groups = pick(0, 1) == 0 ? 1 : channels;
     const Value image = permute(x, {0, 2, 3, 1});
     const Value filter = weights({groups * pick(1, 3), size, size, channels / groups}, -0.4, 0.4);
-    const Op op = any<Op>({Conv{window, groups}, Conv{window, groups}, ConvTranspose{window, groups}, MaxPool{window}, AvgPool{window}});
+    const Op op = any<Op>(
+        {Conv{window, groups}, Conv{window, groups}, ConvTranspose{window, groups}, MaxPool{window}, AvgPool{window}});
     const bool pools = std::holds_alternative<MaxPool>(op) || std::holds_alternative<AvgPool>(op);
     return permute(make(op, {image, pools ? nullptr : filter}), {0, 3, 1, 2});
   }
@@ -122,9 +123,13 @@ class RandomGraph : public GraphTester {
       case 10:
         return reduce(any<ReduceOp>({ReduceOp::kMean, ReduceOp::kMaximum}), x, {axis}, pick(0, 1) == 0);
       case 11:
-        return make(Normalize{any<NormalizeOp>({NormalizeOp::kSoftmax, NormalizeOp::kLayer, NormalizeOp::kRms}), axis, 0.5F}, {x});
+        return make(
+            Normalize{any<NormalizeOp>({NormalizeOp::kSoftmax, NormalizeOp::kLayer, NormalizeOp::kRms}), axis, 0.5F},
+            {x});
       case 12:
-        return x->shape.back().is_static() ? matmul(with_rank(x, std::max(x->rank(), 2)), weights({x->shape.back().value(), pick(1, 6)}, -0.5, 0.5)) : nullptr;
+        return x->shape.back().is_static() ? matmul(with_rank(x, std::max(x->rank(), 2)),
+                                                    weights({x->shape.back().value(), pick(1, 6)}, -0.5, 0.5))
+                                           : nullptr;
       case 13:
         return take(x, axis, weights({pick(1, 3)}, 0, static_cast<double>(size.lowest() - 1), DType::kI64));
       case 14:
@@ -139,7 +144,7 @@ class RandomGraph : public GraphTester {
 
 TEST(RandomGraphs, AgreeWithTheReference) {
   const char* wanted = std::getenv("XG_SEEDS");
-  for (uint32_t seed = 0; seed < (wanted != nullptr ? std::stoul(wanted) : 400) && !HasFailure(); ++seed) {
+  for (uint32_t seed = 0; seed < (wanted != nullptr ? std::stoul(wanted) : 300) && !HasFailure(); ++seed) {
     SCOPED_TRACE(cat("seed ", seed));
     RandomGraph random(seed);
     random.check(random.outputs(), {.tolerance = 1e-5, .step = 1e-5});

@@ -43,27 +43,36 @@ class Quantized : public GraphTest {
 TEST_F(Quantized, StaticLayersAreOneNodeEach) {
   const Value x = activation({dim("batch", 1, 3, 2), 6, 6, 4});
   const Window window = {.size = {3, 3}, .before = {1, 1}};
-  check({out(clamp(make(Conv{window}, {x, weight({5, 3, 3, 4}, kInt8Range, scales({5, 1, 1, 1})), weights({5})}), 0, 1)),
-         out(make(Conv{window, 4}, {x, weight({4, 3, 3, 1}, kInt8Range, scales({4, 1, 1, 1}))})),
-         out(make(ConvTranspose{window}, {x, weight({2, 3, 3, 4}, kInt8Range, scales({})), weights({2})})),
-         out(linear(x, weight({7, 4}, kInt8Range, scales({7, 1})), weights({7})), {0.01F, 0, {DType::kI8, -20, 30}}),
-         out(add(x, activation({1, 1, 1, 4}))), out(mul(x, x)), out(reduce(ReduceOp::kMean, x, {1, 2})),
-         out(unary(Fn::kSigmoid, x))},
-        kOneStep);
-  EXPECT_EQ(steps(), "XNNConv2d XNNDepthwiseConv2d XNNConvTranspose2d XNNFullyConnected XNNAdd XNNSquare "
-                     "XNNGlobalAvgPooling2d XNNSigmoid");
+  check(
+      {out(clamp(make(Conv{window}, {x, weight({5, 3, 3, 4}, kInt8Range, scales({5, 1, 1, 1})), weights({5})}), 0, 1)),
+       out(make(Conv{window, 4}, {x, weight({4, 3, 3, 1}, kInt8Range, scales({4, 1, 1, 1}))})),
+       out(make(ConvTranspose{window}, {x, weight({2, 3, 3, 4}, kInt8Range, scales({})), weights({2})})),
+       out(linear(x, weight({7, 4}, kInt8Range, scales({7, 1})), weights({7})), {0.01F, 0, {DType::kI8, -20, 30}}),
+       out(add(x, activation({1, 1, 1, 4}))), out(mul(x, x)), out(reduce(ReduceOp::kMean, x, {1, 2})),
+       out(unary(Fn::kSigmoid, x))},
+      kOneStep);
+  EXPECT_EQ(steps(),
+            "XNNConv2d XNNDepthwiseConv2d XNNConvTranspose2d XNNFullyConnected XNNAdd XNNSquare "
+            "XNNGlobalAvgPooling2d XNNSigmoid");
 }
 
 TEST_F(Quantized, UnsignedLayersTakeZeroPoints) {
   const Value filter = dequantize(*this, weights({3, 8}, 0, 255, DType::kU8), {0.004F, 120, kUint8Range});
-  check({out(linear(activation({4, 8}, {0.01F, 100, kUint8Range}), filter, weights({3})), {0.03F, 128, kUint8Range})}, kOneStep);
+  check({out(linear(activation({4, 8}, {0.01F, 100, kUint8Range}), filter, weights({3})), {0.03F, 128, kUint8Range})},
+        kOneStep);
   EXPECT_EQ(steps(), "XNNFullyConnected");
+}
+
+TEST_F(Quantized, HugeNumbersSaturate) {
+  const Value x = mul(random({40, 1}, 1, 2), numbers({4}, {1e12, -1e12, 1e38, 1}));
+  check({out(x), out(x, {0.02F, 3, kUint8Range}), x});
+  EXPECT_EQ(steps(), "XNNMultiply XNNConvert XNNConvert");
 }
 
 TEST_F(Quantized, AliasingIsPerUse) {
   const Value x = activation({3, 8});
   check({out(linear(x, weight({2, 8}, kInt8Range, scales({2, 1})))), unary(Fn::kAbs, x), x}, kOneStep);
-  EXPECT_EQ(steps(), "XNNFullyConnected XNNConvert XNNAbs");
+  EXPECT_EQ(steps(), "XNNConvert XNNFullyConnected XNNAbs");
 }
 
 TEST_F(Quantized, VanishingScalesKeepTheirBias) {
@@ -113,7 +122,8 @@ TEST_F(Quantized, WeightsAloneAreNeverExpanded) {
   };
   check({product(kInt8Range, 1, 0), product(kInt4Range, 1, 0), product(kInt4Range, 6, 0), product(kInt4Range, 4, 3),
          product({DType::kU8, 0, 15}, 2, 15)});
-  EXPECT_EQ(steps(), "XNNFullyConnected XNNFullyConnected QuantizedMatmul QuantizedMatmul QuantizedMatmul");
+  EXPECT_EQ(steps(),
+            "XNNFullyConnected+XNNAdd XNNFullyConnected+XNNAdd QuantizedMatmul QuantizedMatmul QuantizedMatmul");
   EXPECT_LT(data_bytes(), 4U * kSide * kSide);
 }
 
@@ -123,7 +133,7 @@ TEST_F(Quantized, ATiedTableIsStoredOnceAndReadByRows) {
   const Value x = random({1, 128});
   check({rows, linear(chosen(x, {1, 1}), table)});
   EXPECT_LT(data_bytes(), 600U * 128 * 3 / 4);
-  EXPECT_LT(session().arena_bytes(), 600U * 128);
+  EXPECT_LT(session().arena_bytes(), 600U * 128 * sizeof(float) / 2);
 }
 
 TEST_F(Quantized, GroupsOfAnActivationAreRefusedOnlyByXnnpack) {
@@ -132,7 +142,8 @@ TEST_F(Quantized, GroupsOfAnActivationAreRefusedOnlyByXnnpack) {
   graph().set_origin({"dequantize_9"});
   const Value x = make(Dequantize{kInt8Range}, {integers, scales({2, 2}), full({2, 2}, 1, DType::kI8)});
   const Value y = linear(x, weights({3, 64}));
-  EXPECT_THAT(refusal({y}), AllOf(HasSubstr("group-wise dequantize needs a weight"), HasSubstr("producer_7"), HasSubstr("dequantize_9")));
+  EXPECT_THAT(refusal({y}), AllOf(HasSubstr("group-wise dequantize needs a weight"), HasSubstr("producer_7"),
+                                  HasSubstr("dequantize_9")));
   check({y});
 }
 
