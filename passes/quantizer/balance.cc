@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "graph/reference/interpreter.h"
 #include "graph/rewriter.h"
@@ -35,6 +36,27 @@ Value viewed_like(const Builder& b, Value view, Value source) {
   return keeps_channels(view) ? b.make(view->op, {viewed_like(b, view->input(0), source)}) : source;
 }
 
+// Whether a linear makes only queries or keys.
+bool feeds_only_scores(const Users& users, Value linear) {
+  bool found = false;
+  std::unordered_set<Value> seen;
+  for (Values pending = {linear}; !pending.empty();) {
+    const Value value = pending.back();
+    pending.pop_back();
+    for (const Value user : users.of(value)) {
+      if (user->is<Linear>() || user->is<Conv>() || (user->is<Attention>() && user->input(2) == value)) return false;
+      found = found || user->is<Attention>();
+      if (!user->is<Attention>() && seen.insert(user).second) pending.push_back(user);
+    }
+  }
+  return found;
+}
+
+struct Reader {
+  Value weight;
+  double importance;  // Of a squared error in its result.
+};
+
 // Mean squares in units of their mean, and kept away from 0.
 Numbers relative(Numbers squares) {
   constexpr double kLeast = 1e-4;
@@ -44,7 +66,7 @@ Numbers relative(Numbers squares) {
 }
 
 // Leaves each channel as large as its column. A norm's weight and bias tell how large a channel is, with no data.
-Numbers factors_for(Value norm, const Values& weights) {
+Numbers factors_for(Value norm, const std::vector<Reader>& readers) {
   const int64_t channels = norm->shape.back().value();
   Numbers activations(channels);
   for (const Value parameter : std::span(norm->inputs).subspan(1)) {
@@ -52,9 +74,9 @@ Numbers factors_for(Value norm, const Values& weights) {
     for (int64_t i = 0; i < channels; ++i) activations[i] += values[i] * values[i];
   }
   Numbers columns(channels);
-  for (const Value weight : weights) {
-    for_each_channel(weight, [&](int64_t /*channel*/, std::span<const float> row) {
-      for (int64_t i = 0; i < channels; ++i) columns[i] += double{row[i]} * row[i];
+  for (const Reader& reader : readers) {
+    for_each_channel(reader.weight, [&](int64_t /*channel*/, std::span<const float> row) {
+      for (int64_t i = 0; i < channels; ++i) columns[i] += reader.importance * row[i] * row[i];
     });
   }
   Numbers factors = relative(activations);
@@ -64,7 +86,7 @@ Numbers factors_for(Value norm, const Values& weights) {
 }
 
 struct Balanced {
-  Values weights;
+  std::vector<Reader> readers;
   Value norm = nullptr;
   Value factors = nullptr;
 };
@@ -83,14 +105,15 @@ size_t balance_norms(Graph& graph, std::vector<Layer>& layers) {
     const Value norm = users.count(layer.weight) == 1 ? norm_behind(layer.node->input(0)) : nullptr;
     if (norm == nullptr) continue;
     norm_of[layer.node] = norm;
-    norms[norm].weights.push_back(layer.weight);
+    // Softmax and the scale before it damp errors in queries and keys, whose weights are often the largest.
+    norms[norm].readers.push_back({layer.weight, feeds_only_scores(users, layer.node) ? 1e-3 : 1});
   }
 
   Rewriter::run(graph, [&](Rewriter& r, Value node) -> Value {
     const Value original = r.original();
     if (const auto found = norms.find(original); found != norms.end()) {
       Balanced& balanced = found->second;
-      const Numbers factors = factors_for(node, balanced.weights);
+      const Numbers factors = factors_for(node, balanced.readers);
       balanced.factors = r.constant(Tensor::from_floats(DType::kF32, {std::ssize(factors)}, factors));
       Values operands = node->inputs;
       for (Value& parameter : std::span(operands).subspan(1)) parameter = r.div(parameter, balanced.factors);

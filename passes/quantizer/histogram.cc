@@ -28,7 +28,7 @@ PortQuantization parameters_for(double low, double high) {
 
 double squared_error(const std::vector<Bin>& bins, const PortQuantization& parameters) {
   // A few calls understate the tails, so what is cut off counts for more than what is rounded.
-  constexpr double kClippingWeight = 4;
+  constexpr double kClippingWeight = 2;
   const double step = parameters.scale;
   const double low = static_cast<double>(kInt8Range.min - parameters.zero_point) * step;
   const double high = static_cast<double>(kInt8Range.max - parameters.zero_point) * step;

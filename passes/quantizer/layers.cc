@@ -64,6 +64,18 @@ void choose_groups(Layer& layer, int64_t wanted) {
   if (size != wanted) layer.reason = cat("its ", columns, " columns are no multiple of ", wanted);
 }
 
+// A table of positions or token types saves few bytes, and its error is in every token.
+void leave_small_tables(std::vector<Layer>& layers) {
+  int64_t total = 0;
+  for (const Layer& layer : layers) total += layer.weight != nullptr ? example_bytes(layer.weight) : 0;
+  for (Layer& layer : layers) {
+    if (layer.weight == nullptr || !layer.is_embedding() || example_bytes(layer.weight) >= total / 100) continue;
+    const auto is_tied = [&](const Layer& other) { return !other.is_embedding() && other.weight == layer.weight; };
+    if (std::ranges::none_of(layers, is_tied))
+      layer = {.node = layer.node, .reason = "it holds under 1% of the weights"};
+  }
+}
+
 // Rounding a table that must be stored in float anyway would only add bytes and error.
 void leave_tied_tables(std::vector<Layer>& layers) {
   for (const Layer& left : layers) {
@@ -92,6 +104,7 @@ std::vector<Layer> find_layers(Graph& graph, const QuantizerOptions& options, co
     layer.weight = Builder(graph).cast(node->input(weight_operand(node)), DType::kF32);
     if (options.group_size != 0) choose_groups(layer, options.group_size);
   }
+  leave_small_tables(layers);
   leave_tied_tables(layers);
   if (std::ranges::none_of(layers, [](const Layer& layer) { return layer.weight != nullptr; }) &&
       std::ranges::count(layers, kQuantizedAlready, &Layer::reason) > 0) {
