@@ -103,8 +103,9 @@ class Scheduler {
     const View view = m_.view_of(value);
     const View copy = m_.allocate(value->dtype, value->shape);
     if (element_count(value->shape) == 0) return copy;
-    const bool transposes =
-        value->is<Permute>() && !value->is_constant && !view.is_dense() && m_.view_of(value->input(0)).is_dense();
+    // XNNPACK's tiles are mostly empty for the three channels of a colour image, and our copy is faster there.
+    const bool transposes = value->is<Permute>() && !value->is_constant && !view.is_dense() &&
+                            m_.view_of(value->input(0)).is_dense() && value->shape.back() != 3;
     visitors::Visit visit;
     if (transposes) visit = visitors::visit(graph_, users_, value, mode_);
     if (mode_ != Mode::kFastest) visit = visitors::visit_copy(graph_, value, mode_);

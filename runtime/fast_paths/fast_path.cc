@@ -37,6 +37,11 @@ bool suits_winograd(const Layer& layer, int64_t least_channels, int64_t least_pi
          std::min(layer.output.shape[1], layer.output.shape[2]) >= least_pixels;
 }
 
+// XNNPACK pads every tap of an int8 window to eight channels.
+bool is_stem(const Layer& layer) {
+  return layer.kind == Layer::Kind::kConvolution && layer.in_channels <= 4 && layer.taps() >= 9;
+}
+
 std::unique_ptr<FastPath> match_float(const Layer& layer, Cpu cpu) {
   if (cpu == Cpu::kEarlyAvx512 || layer.kind == Layer::Kind::kDepthwise) return nullptr;
   if (suits_winograd(layer, 16, 7)) return make_winograd(layer);
@@ -45,9 +50,7 @@ std::unique_ptr<FastPath> match_float(const Layer& layer, Cpu cpu) {
 
 std::unique_ptr<FastPath> match_static(const Layer& layer, Cpu cpu) {
   if (layer.filter.datatype == XNNDatatype::qint8 && layer.filter.zero_point != 0) return nullptr;
-  // XNNPACK pads every tap of a window to eight channels.
-  const bool is_stem = layer.kind == Layer::Kind::kConvolution && layer.in_channels <= 4 && layer.taps() >= 9;
-  if (cpu != Cpu::kAvx2) return is_stem && cpu == Cpu::kAvx512Vnni ? make_int8_product({layer}) : nullptr;
+  if (cpu != Cpu::kAvx2) return is_stem(layer) && cpu == Cpu::kAvx512Vnni ? make_int8_product({layer}) : nullptr;
   if (layer.kind == Layer::Kind::kDepthwise) return make_int8_depthwise(layer);
   return suits_winograd(layer, 32, 7) ? make_winograd(layer) : make_int8_product({layer});
 }

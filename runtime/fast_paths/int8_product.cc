@@ -27,9 +27,11 @@ class Int8Step final : public PanelStep {
   Int8Step(const PanelPath& path, const std::byte* packed, const Int8Loops& int8)
       : PanelStep(path, packed),
         dynamic_(layer().takes_floats()),
+        by_image_(dynamic_ && layer().kind == Layer::Kind::kConvolution),
         signed_(has_signed_rows(layer(), int8)),
         in_place_(!dynamic_ && layer().is_pointwise()),
-        stride_(in_place_ ? layer().depth() : round_up<int64_t>(layer().depth() + (dynamic_ ? 0 : 16), 64)),
+        stride_(in_place_ ? layer().depth()
+                          : round_up<int64_t>(layer().depth() + (dynamic_ && !by_image_ ? 0 : 16), 64)),
         origin_{1, signed_ ? layer().input.zero_point : INT8_MIN},
         range_(dynamic_ ? Int8Range() : output_range(layer())),
         slab_(loops(), int8, layer().depth(), count_channels(path), signed_) {}
@@ -44,13 +46,48 @@ class Int8Step final : public PanelStep {
     sums_ = plan.add<int32_t>(threads, slab_rows, width());
     source_ = plan.add<int8_t>(threads, in_place_ ? 0 : slab_rows, stride_);
     slab_.reserve(plan, threads, slab_rows);
+    image_quantization_ = plan.add<RowQuantization>(1, by_image_ ? extents().batch : 0);
+    images_ = plan.add<int8_t>(1, by_image_ ? extents().batch : 0, image_stride());
+  }
+
+  int64_t image_elements() const { return extents().in_height * extents().in_width * layer().in_channels; }
+  int64_t image_stride() const { return round_up<int64_t>(image_elements(), 64); }
+
+  void begin(const StepContext& context) const override {
+    if (!by_image_) return;
+    const auto quantize = [&](int64_t first, int64_t end, size_t) {
+      for (int64_t i = first; i < end; ++i) {
+        image_quantization_.in(context)[i] =
+            loops().quantize_row(input(context).as<float>() + i * image_elements(), image_elements(),
+                                 images_.in(context) + i * image_stride());
+      }
+    };
+    parallel_for(context, extents().batch, static_cast<double>(image_elements()), quantize, Denormals::kFlush);
+  }
+
+  // Each image has its own zero point to pad with.
+  void gather_from_images(const StepContext& context, const Slab& slab, int8_t* to,
+                          RowQuantization* quantization) const {
+    const int64_t pixels = extents().height * extents().width;
+    for (int64_t done = 0, count = 0; done < slab.rows; done += count) {
+      const int64_t image = (slab.first + done) / pixels;
+      const int64_t pixel = (slab.first + done) % pixels;
+      count = std::min(slab.rows - done, pixels - pixel);
+      const RowQuantization chosen = image_quantization_.in(context)[image];
+      TensorView bytes{.dtype = DType::kI8};
+      bytes.data = reinterpret_cast<std::byte*>(images_.in(context) + image * image_stride());
+      gather_windows(layer(), extents(), bytes, pixel, count, chosen.zero_point, to + done * stride_, stride_);
+      std::fill_n(quantization + done, count, chosen);
+    }
   }
 
   void prepare(const StepContext& context, const Slab& slab) const override {
     const int64_t depth = layer().depth();
     int8_t* source = in_place_ ? input(context).as<int8_t>() + slab.first * depth : source_.in(context, slab.thread);
     RowQuantization* quantization = quantization_.in(context, slab.thread);
-    if (dynamic_) {
+    if (by_image_) {
+      gather_from_images(context, slab, source, quantization);
+    } else if (dynamic_) {
       for (int64_t i = 0; i < slab.rows; ++i) {
         quantization[i] =
             loops().quantize_row(input(context).as<float>() + (slab.first + i) * depth, depth, source + i * stride_);
@@ -78,6 +115,7 @@ class Int8Step final : public PanelStep {
   }
 
   bool dynamic_;
+  bool by_image_;  // A dynamic convolution quantizes whole images, and not rows.
   bool signed_;
   bool in_place_;  // Whether the input already holds the rows.
   int64_t stride_;
@@ -87,6 +125,8 @@ class Int8Step final : public PanelStep {
   ScratchPlan::Array<RowQuantization> quantization_;
   ScratchPlan::Array<int32_t> sums_;
   ScratchPlan::Array<int8_t> source_;
+  ScratchPlan::Array<RowQuantization> image_quantization_;
+  ScratchPlan::Array<int8_t> images_;
 };
 
 class Int8Product final : public PanelPath {

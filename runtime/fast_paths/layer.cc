@@ -94,14 +94,15 @@ std::vector<Layer> find_layers(const xnn::CheckedGraph& graph) {
   const xnn::Value& input = graph.values[first.inputs[0]];
   const xnn::Value& result = graph.values[first.output];
   const bool dynamic = first.kind == XNodeUnion::XNNConvert && input.datatype == XNNDatatype::fp32 &&
-                       result.datatype == XNNDatatype::qdint8 && result.nonbatch_dims == 1;
+                       result.datatype == XNNDatatype::qdint8;
   if (!dynamic && graph.nodes.size() > 1) return {};
   std::vector<Layer> layers;
   for (const xnn::Node& node : std::span(graph.nodes).subspan(dynamic ? 1 : 0)) {
     const std::optional<Layer> layer = read_layer(graph, node, input);
     if (!layer || layer->output.datatype != input.datatype) return {};
     const bool float_filter = layer->filter.datatype == XNNDatatype::fp32;
-    if (dynamic ? layer->kind != Layer::Kind::kFullyConnected || node.inputs[0] != first.output
+    const bool may_share = layer->kind == Layer::Kind::kFullyConnected || graph.nodes.size() == 2;
+    if (dynamic ? !may_share || layer->kind == Layer::Kind::kDepthwise || node.inputs[0] != first.output
                 : float_filter != (input.datatype == XNNDatatype::fp32)) {
       return {};
     }

@@ -53,8 +53,8 @@ struct Layer {
   void read_bias(const ConstantLookup& constants, void* to) const;
 };
 
-// The graph's layers, if it is a single one, or one conversion to qdint8 and the fully connected nodes that read it.
-// Otherwise none.
+// The graph's layers, if it is a single one, or one conversion to qdint8 and the convolution or the fully connected
+// nodes that read it. Otherwise none.
 std::vector<Layer> find_layers(const xnn::CheckedGraph& graph);
 
 // A layer's sizes for given operands. The rows of a fully connected layer count as a batch of single pixels.

@@ -65,8 +65,9 @@ Result<size_t> PanelStep::resize(const StepContext& context) {
 
 Status PanelStep::run(const StepContext& context) {
   for (size_t thread = 0; thread < context.threads; ++thread) *prepared_.in(context, thread) = -1;
+  begin(context);
   const auto task_cycles = static_cast<double>(layer().panel_bytes * (slab_rows_ + 8)) / 32;
-  const auto work = [&](int64_t begin, int64_t end, size_t thread) { run_tasks(context, begin, end, thread); };
+  const auto work = [&](int64_t first, int64_t end, size_t thread) { run_tasks(context, first, end, thread); };
   parallel_for(context, ceil_div(rows_, slab_rows_) * panels_, task_cycles, work, Denormals::kFlush);
   return {};
 }

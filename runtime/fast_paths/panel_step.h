@@ -85,6 +85,7 @@ class PanelStep : public Step {
   // How many rows there are, and how many a slab should hold at most.
   virtual std::pair<int64_t, int64_t> count_rows() const = 0;
   virtual void reserve(ScratchPlan& plan, size_t threads, int64_t slab_rows) = 0;
+  virtual void begin(const StepContext& /*context*/) const {}  // Before the first slab.
   virtual void prepare(const StepContext& context, const Slab& slab) const = 0;
   virtual void multiply(const StepContext& context, const Slab& slab, const Panel& panel) const = 0;
 

@@ -69,6 +69,23 @@ void transpose(int64_t rows, int64_t columns, const T* from, int64_t from_stride
   }
 }
 
+// The planes of a colour image to its pixels. Each pixel is stored with a fourth element, which the next replaces.
+template <typename T>
+void interleave_three(int64_t pixels, const T* from, int64_t plane, T* to) {
+  const hn::Full128<T> d;
+  int64_t i = 0;
+  if constexpr (sizeof(T) == 1 || sizeof(T) == 4) {
+    for (; i + kLanes<T> < pixels; i += kLanes<T>) {
+      alignas(16) T padded[4 * kLanes<T>];
+      const auto blue = hn::LoadU(d, from + 2 * plane + i);
+      hn::StoreInterleaved4(hn::LoadU(d, from + i), hn::LoadU(d, from + plane + i), blue, blue, d, padded);
+      XG_UNROLL for (int64_t j = 0; j < kLanes<T>; ++j) std::memcpy(to + 3 * (i + j), padded + 4 * j, 4 * sizeof(T));
+    }
+  }
+  for (int64_t colour = 0; colour < 3; ++colour)
+    copy_line_of(pixels - i, from + colour * plane + i, 1, to + 3 * i + colour, 3);
+}
+
 template <typename T>
 void copy_plane_of(int64_t rows, int64_t columns, const T* from, PlaneStrides source, T* to, PlaneStrides target) {
   const auto swap_axes = [&] {
@@ -79,6 +96,10 @@ void copy_plane_of(int64_t rows, int64_t columns, const T* from, PlaneStrides so
   if (target.row == 1) swap_axes();
   if (target.column == 1 && source.row == 1 && source.column != 0 && std::min(rows, columns) >= kLanes<T>) {
     transpose(rows, columns, from, source.column, to, target.row);
+    return;
+  }
+  if (columns == 3 && target.column == 1 && target.row == 3 && source.row == 1) {
+    interleave_three(rows, from, source.column, to);
     return;
   }
   if (columns < kLanes<T> && rows > columns) swap_axes();

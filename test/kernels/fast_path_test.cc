@@ -94,6 +94,7 @@ TEST_P(FastPaths, Int8Products) {
     compare_with_xnnpack(random_linear(random_static(), one_of({1, 27, 64, 130, 515})), make_int8_product);
     compare_with_xnnpack(random_linear(Arithmetic::kDynamicInt8, one_of({1, 27, 64, 130, 515})), make_int8_product);
     compare_with_xnnpack(random_convolution(random_static(), Kind::kConvolution), make_int8_product);
+    compare_with_xnnpack(random_convolution(Arithmetic::kDynamicInt8, Kind::kConvolution), make_int8_product);
   }
 }
 

@@ -56,8 +56,8 @@ uint32_t define_value(xnn_subgraph_t subgraph, const xnn::CheckedGraph& graph, c
     expect_success(
         xnn_define_tensor_value(subgraph, type, dims.size(), dims.data(), data, value.external_id, value.flags, &id));
   } else if (type == xnn_datatype_qdint8) {
-    expect_success(xnn_define_dynamically_quantized_tensor_value(subgraph, type, dims.size(), 1, dims.data(),
-                                                                 value.external_id, 0, &id));
+    expect_success(xnn_define_dynamically_quantized_tensor_value(subgraph, type, dims.size(), value.nonbatch_dims,
+                                                                 dims.data(), value.external_id, 0, &id));
   } else if (type == xnn_datatype_qbint4) {
     expect_success(xnn_define_blockwise_quantized_tensor_value(subgraph, type, 8, static_cast<const uint16_t*>(scales),
                                                                2, 0, value.group_size, dims.data(), data,
@@ -107,7 +107,8 @@ LayerCase::LayerCase(const LayerSpec& spec) : spec_(spec), input_(make_input(spe
                              spec.input);
   if (spec.arithmetic >= Arithmetic::kDynamicInt8) {
     xnn::Node convert{.kind = XNodeUnion::XNNConvert, .input_count = 1, .inputs = {input}};
-    input = convert.output = add_value({.datatype = XNNDatatype::qdint8, .nonbatch_dims = 1}, spec.input);
+    const uint32_t inner_axes = spec.kind == Layer::Kind::kFullyConnected ? 1 : 3;
+    input = convert.output = add_value({.datatype = XNNDatatype::qdint8, .nonbatch_dims = inner_axes}, spec.input);
     graph_.nodes.push_back(convert);
   }
   for (const int64_t channels : spec.out_channels) add_layer(input, channels);

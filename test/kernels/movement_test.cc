@@ -20,6 +20,17 @@ TEST_P(Movement, CopiesBetweenAnyLayouts) {
   }
 }
 
+TEST_P(Movement, InterleavesThreePlanes) {
+  for (const DType dtype : kWidths) {
+    for (const int64_t pixels : {4, 16, 17, 1400}) {
+      const Tensor planes = Tensor::random(dtype, {pixels, 3}, -99, 99, Layout::kReversed);
+      const Tensor output(dtype, {pixels, 3});
+      ASSERT_TRUE(succeeds(run(fb::CopyT(), {planes}, {output})));
+      ASSERT_TRUE(matches(output, planes.values())) << pixels << " pixels";
+    }
+  }
+}
+
 TEST_P(Movement, Gathers) {
   for (int round = 0; round < 60; ++round) {
     const DType dtype = kWidths[round % 4];

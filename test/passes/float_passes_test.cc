@@ -24,7 +24,7 @@ class Passes : public GraphTest {
 };
 
 TEST_F(Passes, BatchNormPadAndActivationFoldIntoAConvolution) {
-  Value x = pad(random({dim("batch", 1, 3, 2), 3, 7, 7}), {0, 0, 1, 0}, {0, 0, 2, 1});
+  Value x = pad(random({dim("batch", 1, 3, 2), 2, 7, 7}), {0, 0, 1, 0}, {0, 0, 2, 1});
   x = clamp(add(mul(conv_nchw(x, 4), weights({1, 4, 1, 1})), weights({1, 4, 1, 1})), 0, 6);
   check({conv_nchw(x, 5)});
   EXPECT_EQ(steps(), "XNNStaticTranspose XNNConv2d XNNConv2d XNNStaticTranspose");
@@ -81,7 +81,8 @@ TEST_F(Passes, BothKindsOfRope) {
   const Value cos = random({1, x->shape[1], 8});
   const Value sin = random(cos->shape);
   const Value halves = concat({unary(Fn::kNegate, slice(x, 2, 4, 4)), slice(x, 2, 0, 4)}, 2);
-  const Value pairs = concat({unsqueeze(unary(Fn::kNegate, slice(x, 2, 1, 4, 2)), 3), unsqueeze(slice(x, 2, 0, 4, 2), 3)}, 3);
+  const Value pairs =
+      concat({unsqueeze(unary(Fn::kNegate, slice(x, 2, 1, 4, 2)), 3), unsqueeze(slice(x, 2, 0, 4, 2), 3)}, 3);
   check({add(mul(x, cos), mul(halves, sin)), add(mul(sin, reshape(pairs, x->shape)), mul(cos, x))});
   EXPECT_EQ(steps(), "Rope Rope");
 }
@@ -89,7 +90,8 @@ TEST_F(Passes, BothKindsOfRope) {
 TEST_F(Passes, AConstantCausalMaskAndRepeatedHeadsGo) {
   const auto repeated = [&](Value x) { return reshape(broadcast(unsqueeze(x, 2), {1, 2, 3, 5, 4}), {1, 6, 5, 4}); };
   const Value raw = scores(random({1, 6, 5, 4}), repeated(random({1, 2, 5, 4})));
-  check({matmul(softmax(where(unary(Fn::kNot, lower_triangle(5)), scalar(-FLT_MAX), raw)), repeated(random({1, 2, 5, 4})))});
+  check({matmul(softmax(where(unary(Fn::kNot, lower_triangle(5)), scalar(-FLT_MAX), raw)),
+                repeated(random({1, 2, 5, 4})))});
   EXPECT_EQ(steps(), "Attention");
   EXPECT_EQ(count("Broadcast"), 0U);
   EXPECT_EQ(data_bytes(), 0U);
@@ -117,7 +119,8 @@ TEST_F(Passes, ADecomposedAttentionIsFound) {
 
 TEST_F(Passes, OnlyTheRowsThatAreReadAreComputed) {
   const Value x = random({1, dim("tokens"), 8});
-  const Value hidden = add(x, unary(Fn::kGelu, linear(make(Normalize{NormalizeOp::kRms, 2, 1e-5F}, {x}), weights({8, 8}))));
+  const Value hidden =
+      add(x, unary(Fn::kGelu, linear(make(Normalize{NormalizeOp::kRms, 2, 1e-5F}, {x}), weights({8, 8}))));
   output("logits", linear(hidden, weights({20, 8})));
   passes::keep_last_logits(graph());
   check({});

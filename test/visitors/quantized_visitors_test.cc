@@ -105,7 +105,7 @@ TEST_F(Quantized, DynamicProductsShareOneConvert) {
 TEST_F(Quantized, DynamicConvolution) {
   const Value x = permute(chosen(random({dim("batch", 1, 4, 2), 3, 5, 5}), {1, 1, 1, 1}), {0, 2, 3, 1});
   check({make(Conv{{.size = {3, 3}}}, {x, weight({4, 3, 3, 3}, kInt8Range, scales({4, 1, 1, 1})), weights({4})})});
-  EXPECT_EQ(steps(), "XNNStaticTranspose XNNConvert+XNNConv2d");
+  EXPECT_EQ(steps(), "Copy XNNConvert+XNNConv2d");
 }
 
 TEST_F(Quantized, AnotherReaderOfADynamicValueGetsRealNumbers) {
