@@ -2,14 +2,16 @@
 """Exchanges models with the installed ExecuTorch wheel, both ways, and compares with PyTorch's outputs.
 
 A case is a folder with model.pt2, in<N>.npz and want<N>.npz for each call, and a case.json that holds either
-"min_sqnr_db" or "rtol" and "atol". For each case that ExecuTorch delegates fully, xnngraph runs ExecuTorch's .pte
-("read") and ExecuTorch runs xnngraph's ("write"). Exit status 0 means that nothing was wrong or crashed.
+"min_sqnr_db" or "rtol" and "atol". For each case that holds an executorch.pte, or else that ExecuTorch delegates
+fully, xnngraph runs ExecuTorch's .pte ("read") and ExecuTorch runs xnngraph's ("write").
+Exit status 0 means that nothing was wrong or crashed.
 """
 
 import argparse
 import json
 import logging
 import multiprocessing
+import os
 import subprocess
 import sys
 import tempfile
@@ -85,6 +87,7 @@ def command(*words: str | Path) -> Outcome | None:
 
 
 def run_on_executorch(model: Path, case: Path, outputs: Path) -> None:
+    os.dup2(os.open(outputs / "log", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), sys.stderr.fileno())
     method = portable_lib._load_program(str(model)).load_method("forward")
     for call in calls_of(case):
         results = method.call([torch.from_numpy(a).contiguous() for a in arrays(call)])
@@ -96,7 +99,10 @@ def check_on_executorch(model: Path, case: Path, scratch: Path) -> Outcome:
     child = multiprocessing.get_context("fork").Process(target=run_on_executorch, args=(model, case, scratch))
     child.start()
     child.join()
-    return compare(case, scratch) if child.exitcode == 0 else ("crashed", f"ExecuTorch ended with {child.exitcode}")
+    if child.exitcode == 0:
+        return compare(case, scratch)
+    log = [line for line in (scratch / "log").read_text().splitlines() if line.startswith("[") and "cpuinfo" not in line]
+    return "crashed", f"ExecuTorch ended with {child.exitcode}: {' '.join(log[:1])}"
 
 
 def check_read(tool: Path, theirs: Path, case: Path, scratch: Path) -> Outcome:
@@ -138,7 +144,7 @@ def main() -> int:
             if verdict != "passed":
                 print(f"{direction} {verdict}: {case.name}: {why[:400]}", flush=True)
     for direction, count in counts.items():
-        print(f"{direction}: {count.total()} of {len(cases)} cases are fully delegated: {dict(count)}")
+        print(f"{direction}: {count.total()} of {len(cases)} cases have a .pte from ExecuTorch: {dict(count)}")
     return int(any(count["wrong"] or count["crashed"] for count in counts.values()))
 
 
