@@ -4,6 +4,7 @@
 #include <set>
 
 #include "importers/pt2/archive.h"
+#include "importers/pt2/decomposed_quantization.h"
 #include "importers/pt2/translator.h"
 #include "importers/pt2/weights.h"
 
@@ -32,6 +33,7 @@ class Import {
   graph::Graph finish() {
     weights_.add_state_updates();
     translator_.report_refusals(is_complete_);
+    recompose_quantization(graph_);
     return std::move(graph_);
   }
 

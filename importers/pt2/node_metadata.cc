@@ -38,6 +38,11 @@ std::string source_line(std::string_view stack_trace) {
 }
 
 std::string module_path(std::string_view module_stack) {
+  // strict=True also lists the global functions that a module calls.
+  for (size_t start = module_stack.rfind(';'); start != kNowhere && module_stack.find(",G[", start) != kNowhere;
+       start = module_stack.rfind(';')) {
+    module_stack = module_stack.substr(0, start);
+  }
   const std::string_view item = module_stack.substr(module_stack.rfind(';') + 1);  // "key,path,class"
   const size_t last = item.rfind(',');
   if (last == kNowhere || last == 0) return "";
