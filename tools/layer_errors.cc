@@ -1,6 +1,7 @@
 #include "tools/layer_errors.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "graph/builder.h"
 #include "graph/queries.h"
@@ -33,12 +34,12 @@ struct Comparison {
   Value exact;
 };
 
-// A layer ends after its activation, and after the rounding of that.
-Comparison compare_layer(const Builder& b, const Users& users, Value layer) {
+// A layer ends after its activation, and after the rounding of that. So what is among `earlier_ends` counts as exact.
+Comparison compare_layer(const Builder& b, const Users& users, Value layer,
+                         const std::unordered_set<Value>& earlier_ends) {
   Values operands = layer->inputs;
-  for (Value& operand : operands) operand = unrounded(b, operand);
+  for (Value& operand : operands) operand = earlier_ends.contains(operand) ? operand : unrounded(b, operand);
   Comparison both = {layer, b.make(layer->op, operands)};
-  if (both.exact == layer) return both;
   if (const Value clamp = sole_user<Clamp>(users, layer)) both = {clamp, b.make(clamp->op, {both.exact})};
   const Value integers = sole_user<Quantize>(users, both.rounded);
   if (integers != nullptr && !users.of(integers).empty() && users.of(integers)[0]->is<Dequantize>()) {
@@ -58,6 +59,7 @@ std::vector<LayerError> rank_layers(Graph& graph, const CallSource& calls, const
   const Users users(graph);
   const Builder b(graph);
   std::vector<LayerError> layers;
+  std::unordered_set<Value> ends;
   Values sums;  // The signal and the noise of each.
   for (const Value node : users.order()) {
     const bool is_lookup = node->is<Gather>() && node->input(0)->is_constant;
@@ -67,8 +69,9 @@ std::vector<LayerError> rank_layers(Graph& graph, const CallSource& calls, const
     const Values weight = topological_order({node->input(is_lookup ? 0 : 1)});
     if (!weight.back()->is_constant || std::ranges::none_of(weight, &Node::is<Dequantize>)) continue;
     graph.set_origin(node->origin);
-    const auto [rounded, exact] = compare_layer(b, users, node);
+    const auto [rounded, exact] = compare_layer(b, users, node, ends);
     if (rounded == exact) continue;
+    ends.insert(rounded);
     layers.push_back({passes::place_of(node), node->origin->node, {}});
     sums.insert(sums.end(), {sums_of_squares(b, exact), sums_of_squares(b, b.sub(rounded, exact))});
   }

@@ -63,8 +63,8 @@ LowerReport lower_pt2(const std::string& source, const importers::SharedBytes& a
   const std::string details = cat(relaxations_text(graph.notes), quantization.text, quantizes ? sizes : "");
   LowerReport report = report_of(written, tally, details, destination, file.size());
   report.sqnr_db = quantization.sqnr_db;
-  or_throw(file.commit());
   if (options.progress) options.progress("writing", 1, 1);
+  or_throw(file.commit());
   return report;
 }
 

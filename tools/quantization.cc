@@ -124,9 +124,9 @@ QuantizationReport quantize_and_measure(graph::Graph& graph, const importers::Sh
   } else if (float_bytes > kMostBytesForSample) {
     not_measured("give some inputs with --calibrate");
   } else {
-    // The user asked for none of this, so it must not stop the lowering.
+    // The user asked for none of this, so it must not stop the lowering. A progress callback might, so it gets none.
     const Result<bool> measured = catching([&] {
-      measure(graph, float_model, sample_call(archive), "the export's sample inputs", options, report);
+      measure(graph, float_model, sample_call(archive), "the export's sample inputs", {}, report);
       return true;
     });
     if (!measured.ok()) not_measured(measured.status().message());

@@ -42,7 +42,7 @@ std::string error_of(const Work& work) {
   return catching([&] { return work(), true; }).status().message();
 }
 
-class FolderTest : public testing::Test {
+class FolderTest : public ::testing::Test {
  protected:
   void SetUp() override { ASSERT_NE(mkdtemp(folder_.data()), nullptr); }
   void TearDown() override { std::filesystem::remove_all(folder_); }
@@ -50,7 +50,7 @@ class FolderTest : public testing::Test {
   std::string path(const std::string& name) const { return folder_ + '/' + name; }
 
  private:
-  std::string folder_ = testing::TempDir() + "xnngraph-test-XXXXXX";
+  std::string folder_ = ::testing::TempDir() + "xnngraph-test-XXXXXX";
 };
 
 }  // namespace xg::tools
