@@ -44,7 +44,8 @@ Ranges find_ranges(const Users& users) {
     // Static parameters mark a pattern that a slice must not come into the middle of.
     if (!range || static_parameters(node) || std::ranges::any_of(node->inputs, is_static_activation)) continue;
     const auto agrees = [&](Value user) { return range_read(user, node, ranges) == range; };
-    if (range->step == 1 && std::ranges::all_of(users.of(node), agrees) && operand_axes(*node, range->axis)) {
+    if (range->step == 1 && range->length != 0 && std::ranges::all_of(users.of(node), agrees) &&
+        operand_axes(*node, range->axis)) {
       ranges.emplace(node, *range);
     }
   }

@@ -73,9 +73,16 @@ std::unique_ptr<FastPath> match_dynamic(const std::vector<Layer>& layers, Cpu cp
   }
 }
 
+bool is_float_max_pool(const xnn::CheckedGraph& graph) {
+  if (graph.nodes.size() != 1 || graph.nodes[0].kind != xnn::XNodeUnion::XNNMaxPooling2d) return false;
+  const xnn::Value& input = graph.input(graph.nodes[0], 0);
+  return input.datatype == XNNDatatype::fp32 && input.is_input();
+}
+
 }  // namespace
 
 std::unique_ptr<FastPath> match_fast_path(const xnn::CheckedGraph& graph) {
+  if (CPUINFO_ARCH_X86_64 && is_float_max_pool(graph)) return make_max_pool(graph);
   const Cpu cpu = this_cpu();
   const std::vector<Layer> layers = find_layers(graph);
   if (cpu == Cpu::kOther || layers.empty()) return nullptr;

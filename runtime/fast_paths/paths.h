@@ -19,5 +19,7 @@ std::unique_ptr<FastPath> make_int4_product(const std::vector<Layer>& layers);
 std::unique_ptr<FastPath> make_winograd(const Layer& layer);
 // A static int8 depthwise convolution.
 std::unique_ptr<FastPath> make_int8_depthwise(const Layer& layer);
+// A graph of one float32 max pool, from an argument to an argument.
+std::unique_ptr<FastPath> make_max_pool(const xnn::CheckedGraph& graph);
 
 }  // namespace xg::runtime

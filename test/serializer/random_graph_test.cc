@@ -144,7 +144,7 @@ class RandomGraph : public GraphTester {
 
 TEST(RandomGraphs, AgreeWithTheReference) {
   const char* wanted = std::getenv("XG_SEEDS");
-  for (uint32_t seed = 0; seed < (wanted != nullptr ? std::stoul(wanted) : 300) && !HasFailure(); ++seed) {
+  for (uint32_t seed = 0; seed < (wanted != nullptr ? std::stoul(wanted) : 600) && !HasFailure(); ++seed) {
     SCOPED_TRACE(cat("seed ", seed));
     RandomGraph random(seed);
     random.check(random.outputs(), {.tolerance = 1e-5, .step = 1e-5});

@@ -62,7 +62,8 @@ std::vector<passes::Pass> all_passes() {
 
 ::testing::AssertionResult is_close(const Tensor& got, const Tensor& want, const CheckOptions& options) {
   if (got.dtype != want.dtype || got.sizes != want.sizes) {
-    return ::testing::AssertionFailure() << cat(name_of(got.dtype), got.sizes, " is not ", name_of(want.dtype), want.sizes);
+    return ::testing::AssertionFailure() << cat(name_of(got.dtype), got.sizes, " is not ", name_of(want.dtype),
+                                                want.sizes);
   }
   const std::vector<double> actual = got.floats();
   const std::vector<double> expected = want.floats();
@@ -72,7 +73,8 @@ std::vector<passes::Pass> all_passes() {
   for (size_t i = 0; i < expected.size(); ++i) {
     if (actual[i] == expected[i] || std::abs(actual[i] - expected[i]) <= allowed) continue;
     if (std::isnan(actual[i]) && std::isnan(expected[i])) continue;
-    return ::testing::AssertionFailure() << cat("element ", i, " of ", want.sizes, " is ", actual[i], ", not ", expected[i]);
+    return ::testing::AssertionFailure() << cat("element ", i, " of ", want.sizes, " is ", actual[i], ", not ",
+                                                expected[i]);
   }
   return ::testing::AssertionSuccess();
 }
@@ -158,7 +160,7 @@ void GraphTester::check(const Values& outputs, const CheckOptions& options) {
   }
   const tools::OpenedGraph opened = tools::write_and_open(graph(), options.fully_delegated);
   steps_ = list_steps(*opened.model);
-  session_ = or_throw(runtime::Session::create(opened.model, {.threads = 1 + seed_ % 2}));
+  session_ = or_throw(runtime::Session::create(opened.model, {.threads = seed_ % 16 == 1 ? 2U : 1U}));
   Results results;
   for (const tools::Call& call : calls) results.push_back(or_throw(run(call)));
   EXPECT_TRUE(all_close(results, expected, options)) << "on the runtime, as " << steps_ << ":\n" << to_text(graph());

@@ -13,18 +13,17 @@ using Visitors = GraphTest;
 constexpr CheckOptions kDelegated = {.fully_delegated = true};
 
 TEST(Functions, EachHasItsNode) {
-  const std::pair<Fn, const char*> rows[] = {
-      {Fn::kAbs, "XNNAbs"},           {Fn::kNegate, "XNNNegate"},
-      {Fn::kSquare, "XNNSquare"},     {Fn::kFloor, "XNNFloor"},
-      {Fn::kCeil, "XNNCeiling"},      {Fn::kTanh, "XNNTanh"},
-      {Fn::kGelu, "XNNGelu"},         {Fn::kHardswish, "XNNHardswish"},
-      {Fn::kSigmoid, "XNNSigmoid"},   {Fn::kSqrt, "XNNSquareRoot"},
-      {Fn::kLog, "XNNLog"},           {Fn::kRsqrt, "XNNReciprocalSquareRoot"},
-      {Fn::kExp, "XNNExp"},           {Fn::kSin, "XNNSin"},
-      {Fn::kCos, "XNNCos"},           {Fn::kAdd, "XNNAdd"},
-      {Fn::kSubtract, "XNNSubtract"}, {Fn::kMultiply, "XNNMultiply"},
-      {Fn::kDivide, "XNNDiv"},        {Fn::kMinimum, "XNNMinimum"},
-      {Fn::kMaximum, "XNNMaximum"},   {Fn::kPrelu, "XNNPReLU"}};
+  const std::pair<Fn, const char*> rows[] = {{Fn::kAbs, "XNNAbs"},           {Fn::kNegate, "XNNNegate"},
+                                             {Fn::kSquare, "XNNSquare"},     {Fn::kFloor, "XNNFloor"},
+                                             {Fn::kCeil, "XNNCeiling"},      {Fn::kTanh, "XNNTanh"},
+                                             {Fn::kGelu, "XNNGelu"},         {Fn::kHardswish, "XNNHardswish"},
+                                             {Fn::kSigmoid, "XNNSigmoid"},   {Fn::kSqrt, "XNNSquareRoot"},
+                                             {Fn::kLog, "XNNLog"},           {Fn::kRsqrt, "XNNReciprocalSquareRoot"},
+                                             {Fn::kExp, "XNNExp"},           {Fn::kSin, "XNNSin"},
+                                             {Fn::kCos, "XNNCos"},           {Fn::kAdd, "XNNAdd"},
+                                             {Fn::kSubtract, "XNNSubtract"}, {Fn::kMultiply, "XNNMultiply"},
+                                             {Fn::kDivide, "XNNDiv"},        {Fn::kMinimum, "XNNMinimum"},
+                                             {Fn::kMaximum, "XNNMaximum"},   {Fn::kPrelu, "XNNPReLU"}};
   for (const auto& [fn, name] : rows) {
     GraphTester t;
     const bool needs_positive = fn == Fn::kSqrt || fn == Fn::kRsqrt || fn == Fn::kLog;
@@ -67,7 +66,14 @@ TEST_F(Visitors, PoolsAndResize) {
   const Window window = {.size = {3, 2}, .stride = {2, 2}, .before = {1, 0}, .after = {1, 1}};
   check({make(MaxPool{window}, {x}), make(AvgPool{window}, {x}), reduce(ReduceOp::kMean, x, {1, 2}),
          make(Resize{10, 5}, {x}), make(Resize{3, 11, true}, {x})});
-  EXPECT_EQ(steps(), "XNNMaxPooling2d XNNAvgPooling2d XNNGlobalAvgPooling2d XNNStaticResizeBilinear2D XNNStaticResizeBilinear2D");
+  EXPECT_EQ(
+      steps(),
+      "XNNMaxPooling2d XNNAvgPooling2d XNNGlobalAvgPooling2d XNNStaticResizeBilinear2D XNNStaticResizeBilinear2D");
+}
+
+TEST_F(Visitors, NanSurvivesPoolsAndActivations) {
+  const Value x = add(random({1, 6, 6, 9}), numbers({6, 1, 1}, {0, NAN, 0, 0, NAN, 0}));
+  check({make(MaxPool{{.size = {2, 2}}}, {x}), clamp(x, 0, 1), binary(Fn::kMaximum, x, flip(x, 1)), x});
 }
 
 TEST_F(Visitors, Products) {
@@ -83,8 +89,9 @@ TEST_F(Visitors, Movement) {
   check({transpose(x, 0, 2), pad(x, {0, 1, 0}, {0, 0, 2}, 7), concat({x, part}, 1), concat({x, x, x}, 0),
          concat({x, x, x, x}, 2), concat({x, part, x, part, x}, 1), x},
         kDelegated);
-  EXPECT_EQ(steps(), "XNNStaticTranspose XNNStaticConstantPad XNNStaticSlice XNNConcatenate2 XNNConcatenate3 "
-                     "XNNConcatenate4 XNNConcatenate5 XNNCopy");
+  EXPECT_EQ(steps(),
+            "XNNStaticTranspose XNNStaticConstantPad XNNStaticSlice XNNConcatenate2 XNNConcatenate3 "
+            "XNNConcatenate4 XNNConcatenate5 XNNCopy");
 }
 
 TEST_F(Visitors, SixteenBitWeightsStaySmall) {
@@ -98,8 +105,9 @@ TEST_F(Visitors, FullDelegationComposesWhatKernelsWouldDo) {
   check({make(Normalize{NormalizeOp::kLayer, 3, 1e-5F}, {x, weights({6}), weights({6})}),
          make(Normalize{NormalizeOp::kSoftmax, 1}, {x}), reduce(ReduceOp::kSum, x, {0, 3}), unary(Fn::kSilu, x),
          unary(Fn::kGeluTanh, x), make(Attention{0.4F, true}, {x, kv, kv, random({1, 1, 5, 5})}),
-         make(Rope{true}, {x, weights({1, 1, 5, 6}), weights({1, 1, 5, 6})}), concat(Values(7, x), 2), slice(x, 3, 1, 2, 3),
-         broadcast(slice(x, 1, 0, 1), x->shape), make(MaxPool{{.size = {2, 1}, .stride = {3, 2}}}, {x})},
+         make(Rope{true}, {x, weights({1, 1, 5, 6}), weights({1, 1, 5, 6})}), concat(Values(7, x), 2),
+         slice(x, 3, 1, 2, 3), broadcast(slice(x, 1, 0, 1), x->shape),
+         make(MaxPool{{.size = {2, 1}, .stride = {3, 2}}}, {x})},
         kDelegated);
   EXPECT_THAT(steps(), ::testing::MatchesRegex("(XNN[A-Za-z0-9]+ ?)+"));
 }

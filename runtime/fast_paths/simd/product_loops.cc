@@ -193,6 +193,19 @@ int32_t sum_bytes(const int8_t* bytes, int64_t count) {
   return hn::ReduceSum(Ints(), total);
 }
 
+void largest_of(const float* const* rows, int64_t count, int64_t length, float min, float max, float* to) {
+  for (int64_t i = 0; i < length; i += kLanes) {
+    FloatVec largest = splat(min);
+    auto has_nan = hn::MaskFalse(Floats());
+    for (int64_t row = 0; row < count; ++row) {
+      const FloatVec value = load(rows[row] + i);
+      largest = hn::Max(largest, value);
+      has_nan = hn::Or(has_nan, hn::IsNaN(value));
+    }
+    store_up_to(hn::IfThenElse(has_nan, hn::NaN(Floats()), hn::Min(largest, splat(max))), to + i, length - i);
+  }
+}
+
 const ProductLoops* loops() {
   static constexpr ProductLoops kLoops{
       .panel_width = kPanel,
@@ -203,6 +216,7 @@ const ProductLoops* loops() {
       .dequantize = dequantize,
       .quantize_row = quantize_row,
       .sum_bytes = sum_bytes,
+      .largest_of = largest_of,
   };
   return &kLoops;
 }

@@ -77,6 +77,9 @@ struct ProductLoops {
   // Fills the row with its zero point up to a multiple of 64.
   RowQuantization (*quantize_row)(const float* from, int64_t count, int8_t* to);
   int32_t (*sum_bytes)(const int8_t* bytes, int64_t count);
+
+  // The elementwise maximum of rows, within bounds. NaN wins.
+  void (*largest_of)(const float* const* rows, int64_t count, int64_t length, float min, float max, float* to);
 };
 
 const ProductLoops& product_loops();
