@@ -43,8 +43,10 @@ std::string_view obstacle(Value node, const QuantizerOptions& options, const Ski
   const Value bias = node->optional_input(2);
   if (bias != nullptr && !bias->is_constant) return "its bias is computed at run time";
   if (example_bytes(weight) == 0) return "it has no weights";
-  const bool is_depthwise = node->is<Conv>() && node->as<Conv>()->groups > 1 && weight->shape[3] == 1;
-  if (is_depthwise && !options.calibrate) return "a depthwise convolution is slower with dynamic quantization";
+  // XNNPACK has no dynamic depthwise kernel, and pads each tap of a stem to eight channels.
+  if (weight->rank() == 4 && weight->shape[3].value() <= 4 && !options.calibrate) {
+    return "it reads too few channels to gain from dynamic quantization";
+  }
   const auto is_finite = [](double x) { return std::isfinite(x); };
   if (!all_elements(weight, is_finite) || (bias != nullptr && !all_elements(bias, is_finite))) {
     return "its weights hold an infinity or NaN";

@@ -130,13 +130,13 @@ TEST_F(Quantizer, DynamicLayersShareOneQuantizedInput) {
 }
 
 TEST_F(Quantizer, SaysWhatItLeavesAndWhy) {
-  const Value image = conv("depthwise", conv("stem", random({1, 4, 4, 3}), 8), 8, 8);
+  const Value image = conv("depthwise", conv("full", random({1, 4, 4, 6}), 8), 8, 8);
   const Value rows = dense("blocks.1.inner.fc", dense("blocks.10.fc", reshape(image, {16, 8}), 8), 8);
   in_module("scores");
   EXPECT_GT(quantize(linear(rows, rows), {.quantize = kDynamicInt8, .skip = {"blocks.1"}}), 35);
   EXPECT_THAT(report_, AllOf(HasSubstr("named by --skip (blocks.1.inner.fc)"), Not(HasSubstr("blocks.10")),
                              HasSubstr("dynamic quantization (depthwise)"), HasSubstr("at run time (scores)")));
-  EXPECT_EQ(bytes_of("int8"), 8U * 27 + 8 * 8);
+  EXPECT_EQ(bytes_of("int8"), 8U * 9 * 6 + 8 * 8);
 }
 
 TEST_F(Quantizer, APatternMayBeAGlobOrLeaveOutOuterModules) {
