@@ -1,6 +1,9 @@
 #!/usr/bin/env bash
 # Runs the tests under ASan and UBSan, and those of the runtime that use threads under TSan.
 source "$(dirname "$0")/common.sh"
+require_packages clang libclang-rt-dev llvm
+require_build_tools
+cmake --preset release  # For its dependencies.
 
 # Older sanitizers cannot start if the kernel randomizes addresses as widely as newer kernels do.
 fixed_addresses=()

@@ -78,10 +78,35 @@ Value expand(const Builder& b, const MaxPool& op, Value node) {
   return pooled;
 }
 
+// The maximum along an axis is a pool over the whole height of an image that is one pixel wide.
+Value pooled_maximum(const Builder& b, Value x, const Axes& axes) {
+  for (const int axis : axes) {
+    const Size length = x->shape[axis];
+    if (!length.is_static() || length == 0) return nullptr;
+    if (length == 1) continue;
+    const auto at = x->shape.begin() + axis;
+    const Shape image = {element_count({x->shape.begin(), at}), length, 1, element_count({at + 1, x->shape.end()})};
+    Shape reduced = x->shape;
+    reduced[axis] = 1;
+    x = b.reshape(b.make(MaxPool{{.size = {length.value(), 1}}}, {b.reshape(x, image)}), reduced);
+  }
+  return x;
+}
+
+Value expand_extreme(const Builder& b, const Reduce& op, Value x) {
+  const auto oriented = [&](Value value) { return op.op == ReduceOp::kMinimum ? b.unary(Fn::kNegate, value) : value; };
+  const Value largest = pooled_maximum(b, oriented(x), op.axes);
+  if (largest == nullptr) return nullptr;
+  b.graph().note("a delegated maximum or minimum along an axis may hide a NaN");
+  return oriented(largest);
+}
+
 // A sum along an axis is a product by a row of ones, which needs no reshape and so takes any dynamic shape.
 Value expand(const Builder& b, const Reduce& op, Value node) {
-  if (node->dtype != DType::kF32 || (op.op != ReduceOp::kMean && op.op != ReduceOp::kSum)) return nullptr;
+  if (node->dtype != DType::kF32) return nullptr;
   Value x = node->input(0);
+  if (op.op == ReduceOp::kMaximum || op.op == ReduceOp::kMinimum) return expand_extreme(b, op, x);
+  if (op.op != ReduceOp::kMean && op.op != ReduceOp::kSum) return nullptr;
   const int last = x->rank() - 1;
   for (auto axis = op.axes.rbegin(); axis != op.axes.rend(); ++axis) {
     const Size length = x->shape[*axis];
@@ -101,7 +126,12 @@ Value expand(const Builder& b, const Reduce& op, Value node) {
 Value expand(const Builder& b, const Normalize& op, Value node) {
   Value x = node->input(0);
   const int last = node->rank() - 1;
-  if (op.op == NormalizeOp::kLogSoftmax) return nullptr;
+  if (op.op == NormalizeOp::kLogSoftmax) {
+    const Value largest = pooled_maximum(b, x, {op.axis});
+    if (largest == nullptr) return nullptr;
+    x = b.sub(x, largest);
+    return b.sub(x, b.unary(Fn::kLog, b.reduce(ReduceOp::kSum, b.unary(Fn::kExp, x), {op.axis})));
+  }
   if (op.op == NormalizeOp::kSoftmax) {
     return b.move_axis(b.make(Normalize{op.op, last}, {b.move_axis(x, op.axis, last)}), last, op.axis);
   }

@@ -112,6 +112,14 @@ TEST_F(Visitors, FullDelegationComposesWhatKernelsWouldDo) {
   EXPECT_THAT(steps(), ::testing::MatchesRegex("(XNN[A-Za-z0-9]+ ?)+"));
 }
 
+TEST_F(Visitors, FullDelegationPoolsForExtremesAndLogSoftmax) {
+  const Value x = random({dim("batch"), 5, 1, 6}, -200, 200);
+  check({reduce(ReduceOp::kMaximum, x, {1, 2}), reduce(ReduceOp::kMinimum, x, {1, 3}),
+         make(Normalize{NormalizeOp::kLogSoftmax, 1}, {x})},
+        kDelegated);
+  EXPECT_THAT(steps(), ::testing::MatchesRegex("(XNN[A-Za-z0-9]+ ?)+"));
+}
+
 TEST_F(Visitors, FullDelegationGivesEveryReason) {
   graph().set_origin({"sort_1", "aten.sort.default", "head.picker", "model.py:12"});
   const Value order = make(Sort{0, 3}, {random({5})});
