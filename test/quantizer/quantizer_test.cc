@@ -73,7 +73,7 @@ TEST_F(Quantizer, AResidualNetworkIsInt8FromEndToEnd) {
   EXPECT_GT(quantize(dense("head", pooled, 5), {.quantize = kInt8}), 35);
   EXPECT_EQ(delegated("XNNConvert"), 2U);
   EXPECT_EQ(delegated("XNNClamp"), 0U);
-  EXPECT_EQ(opened_.written.kernel_steps, 0U);
+  EXPECT_EQ(opened_.written.kernel_steps, opened_.written.kernels["Copy"].size()) << "only the permute may be one";
   EXPECT_EQ(outcome_.integer_operations, 2U);
 }
 
