@@ -73,7 +73,9 @@ class Layer {
                    "XNNPACK needs int8 or 4-bit weights with no zero point");
     decline_unless(has_usable_scales(weight), "XNNPACK needs weight scales that are positive");
     const Value integers = laid_out(weight.integers);
-    const bool packs = may_pack && weight.fits_int4();
+    // The XNNPACK of ExecuTorch 1.4.1 misreads 4-bit rows of odd length.
+    const bool is_misread = x_.mode() == Mode::kExecuTorch && integers->shape.back().example() % 2 != 0;
+    const bool packs = may_pack && weight.fits_int4() && !is_misread;
     XnnValue filter = {.datatype = packs ? XNNDatatype::qcint4 : XNNDatatype::qcint8,
                        .shape = integers->shape,
                        .data = packs ? x_.make(PackInt4{}, {integers}) : integers,

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <random>
 
+#include "graph/builder.h"
 #include "serializer/pte/pte_file.h"
 #include "test/runtime/exercise.h"
 #include "test/tools/files.h"
@@ -138,6 +139,22 @@ TEST_F(Pte, RefusesToWriteAnUnboundedInput) {
   graph.outputs = {{"y", graph.add(graph::Elementwise{graph::Fn::kAbs}, {x})}};
   AtomicFile file = or_throw(AtomicFile::create(path("out.pte")));
   EXPECT_THAT(error_of([&] { serializer::export_pte(graph, file); }), HasSubstr("samples has no upper bound"));
+}
+
+TEST_F(Pte, PacksFourBitRowsOnlyOfEvenLength) {
+  const auto bytes_of_layer = [&](int64_t width) {
+    graph::Graph graph;
+    const graph::Builder b(graph);
+    const graph::Value weight =
+        b.make(graph::Dequantize{{DType::kI8, -8, 7}},
+               {b.full({64, width}, 3, DType::kI8), b.full({64, 1}, 0.5), b.full({64, 1}, 0, DType::kI32)});
+    b.output("y", b.linear(b.input("x", DType::kF32, {1, width}), weight));
+    AtomicFile file = or_throw(AtomicFile::create(path("out.pte")));
+    serializer::export_pte(graph, file);
+    return file.size();
+  };
+  EXPECT_LT(bytes_of_layer(128), 64U * 127);
+  EXPECT_GT(bytes_of_layer(127), 64U * 127);
 }
 
 TEST_F(Pte, NoDamagedFileCrashes) {
