@@ -12,8 +12,9 @@ import math
 from pathlib import Path
 
 import numpy as np
-import xnngraph
 from transformers import AutoTokenizer
+
+import xnngraph
 
 
 def perplexity(session: xnngraph.Session, tokens: list[int], context: int) -> float:

@@ -52,6 +52,14 @@ bool feeds_only_scores(const Users& users, Value linear) {
   return found;
 }
 
+// Whether nothing but these linears reads the value.
+bool is_read_only_by(const Users& users, Value value, const std::unordered_map<Value, Value>& linears) {
+  return !users.is_result(value) && std::ranges::all_of(users.of(value), [&](Value user) {
+    if (keeps_channels(user)) return is_read_only_by(users, user, linears);
+    return linears.contains(user) && user->input(0) == value;
+  });
+}
+
 struct Reader {
   Value weight;
   double importance;  // Of a squared error in its result.
@@ -108,6 +116,9 @@ size_t balance_norms(Graph& graph, std::vector<Layer>& layers) {
     // Softmax and the scale before it damp errors in queries and keys, whose weights are often the largest.
     norms[norm].readers.push_back({layer.weight, feeds_only_scores(users, layer.node) ? 1e-3 : 1});
   }
+  // Any other reader, such as a residual sum, would need the factors undone at run time.
+  std::erase_if(norms, [&](const auto& norm) { return !is_read_only_by(users, norm.first, norm_of); });
+  std::erase_if(norm_of, [&](const auto& linear) { return !norms.contains(linear.second); });
 
   Rewriter::run(graph, [&](Rewriter& r, Value node) -> Value {
     const Value original = r.original();
@@ -118,7 +129,7 @@ size_t balance_norms(Graph& graph, std::vector<Layer>& layers) {
       Values operands = node->inputs;
       for (Value& parameter : std::span(operands).subspan(1)) parameter = r.div(parameter, balanced.factors);
       balanced.norm = r.make(node->op, operands);
-      return r.mul(balanced.norm, balanced.factors);  // For other readers, such as a residual sum.
+      return nullptr;
     }
     const auto layer = layer_of.find(original);
     if (layer == layer_of.end()) return nullptr;

@@ -171,8 +171,9 @@ TEST_F(Quantizer, BalancingANormTamesAnOutlier) {
   const Value gain = numbers({64}, gains);
   const Value normed = make(Normalize{NormalizeOp::kLayer, 1, 1e-5F}, {random({16, 64}), gain, weights({64})});
   const Value product = linear(normed, div(weights({64, 64}, -0.2, 0.2), gain));
-  // The second reader must still get the norm as it was.
-  EXPECT_GT(quantize(add(product, div(normed, gain)), {.quantize = kDynamicInt8}), 36);
+  // This norm has a reader that needs it as it is.
+  const Value shared = make(Normalize{NormalizeOp::kRms, 1, 1e-5F}, {product, weights({64})});
+  EXPECT_GT(quantize(add(shared, dense("after", shared, 64)), {.quantize = kDynamicInt8}), 35);
   EXPECT_EQ(outcome_.balanced_norms, 1U);
 }
 
