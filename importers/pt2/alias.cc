@@ -12,8 +12,12 @@ using graph::Value;
 Value put_slice(const Builder& b, Value whole, const graph::Slice& slice, Value part, bool is_state) {
   const Size& size = whole->shape[slice.axis];
   if (slice.length == size && slice.step == 1) return part;
-  // A scatter leaves the rest of a state where it is. Elsewhere a concatenation is the simpler copy.
-  if (is_state || slice.step != 1) {
+  // A scatter leaves the rest where it is, which suits a state, and a tensor that a loop fills piece by piece.
+  // Elsewhere a
+  // concatenation is the simpler copy.
+  const bool is_one_of_many =
+      (whole->is<graph::Concat>() || whole->is<graph::Scatter>()) && slice.length.example() < size.example() / 8;
+  if (is_state || is_one_of_many || slice.step != 1) {
     const Value offsets = b.mul(b.iota(slice.length, slice.axis, whole->rank()), b.integer(slice.step));
     return b.make(graph::Scatter{slice.axis}, {whole, b.add(offsets, b.size_value(slice.start)), part});
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "base/error.h"
 
@@ -34,9 +35,36 @@ void replace_all(std::string& text, std::string_view from, std::string_view to) 
   }
 }
 
+// For each input that is only measured and appended to, as a cache that is passed in is: the axis along which it grows.
+std::unordered_map<std::string, int64_t> growing_axes(const ExportedGraph& graph) {
+  constexpr int64_t kUnseen = -1;
+  std::unordered_map<std::string, int64_t> axes;
+  for (const Argument& input : graph.inputs) axes[input.text] = kUnseen;
+  for (const ExportedNode& node : graph.nodes) {
+    if (node.origin.target == "aten.sym_size.int") continue;
+    for (const NamedArgument& input : node.inputs) {
+      axes.erase(input.value.text);
+      const std::vector<Argument>& parts = input.value.items;
+      const bool appends = node.origin.target == "aten.cat.default" &&
+                           std::ranges::any_of(parts, [&](const Argument& part) { return !axes.contains(part.text); });
+      for (const Argument& part : parts) {
+        if (!part.is_named() || !axes.contains(part.text)) continue;
+        if (!appends) {
+          axes.erase(part.text);
+          continue;
+        }
+        const int64_t axis = node.inputs.size() > 1 ? node.inputs[1].value.integer : 0;
+        axes[part.text] = axis < 0 ? axis + std::ssize(graph.meta(part.text).sizes) : axis;
+      }
+    }
+  }
+  return axes;
+}
+
 }  // namespace
 
 Symbols::Symbols(const Program& program) : program_(program) {
+  const std::unordered_map<std::string, int64_t> growing = growing_axes(program.graph);
   for (size_t i = 0; i < program.graph.inputs.size(); ++i) {
     if (program.input_roles[i].kind == Role::Kind::kWeight) continue;
     const Argument& input = program.graph.inputs[i];
@@ -47,7 +75,10 @@ Symbols::Symbols(const Program& program) : program_(program) {
     if (input.kind != Argument::Kind::kTensor) continue;
     arguments_by_path_.emplace(input.text, &input);
     const std::vector<SavedSize>& sizes = program.graph.meta(input.text).sizes;
-    for (size_t axis = 0; axis < sizes.size(); ++axis) discover(input.text, axis, sizes[axis]);
+    const auto grows = growing.find(input.text);
+    for (size_t axis = 0; axis < sizes.size(); ++axis) {
+      discover(input.text, axis, sizes[axis], grows != growing.end() && std::cmp_equal(grows->second, axis));
+    }
   }
   for (const Range& range : program.ranges) narrow(range);
   for (auto& [name, symbol] : symbols_) {
@@ -57,11 +88,12 @@ Symbols::Symbols(const Program& program) : program_(program) {
   }
 }
 
-void Symbols::discover(const std::string& input, size_t axis, const SavedSize& saved) {
+void Symbols::discover(const std::string& input, size_t axis, const SavedSize& saved, bool may_be_empty) {
   if (saved.expression.empty()) return;
   if (const std::optional<Line> line = parse_line(saved.expression)) {
     const int64_t example = floor_divide(Size(saved.example) - line->offset, line->slope).value();
-    symbols_.emplace(line->symbol, Symbol{cat(input, ".shape[", axis, ']'), example});
+    Symbol& symbol = symbols_.emplace(line->symbol, Symbol{cat(input, ".shape[", axis, ']'), example, 0}).first->second;
+    if (!may_be_empty) symbol.min = 1;
   }
 }
 

@@ -34,7 +34,7 @@ class Symbols {
     int64_t max = INT64_MAX;
   };
 
-  void discover(const std::string& input, size_t axis, const SavedSize& saved);
+  void discover(const std::string& input, size_t axis, const SavedSize& saved, bool may_be_empty);
   void narrow(const Range& range);
   graph::Size symbol(const std::string& name) const;
   graph::Size argument_size(const LeafPath& path, int64_t axis);

@@ -96,7 +96,9 @@ Value norm(Call& c) {
 }
 
 Value linalg_norm(Call& c) {
-  if (c["ord"].is_literal() && reduced_axes(c).size() != 1) refuse("of the matrix norms, only \"fro\" is supported");
+  const bool is_nuclear = !c["ord"].is_literal() && c["ord"].text("fro") != "fro";
+  if (is_nuclear || (c["ord"].is_literal() && reduced_axes(c).size() != 1))
+    refuse("of the matrix norms, only \"fro\" is supported");
   return norm(c);
 }
 

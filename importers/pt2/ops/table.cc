@@ -171,6 +171,7 @@ generated from the tables in `importers/pt2/ops/`; [adding-an-operator.md](addin
   and `scan` are unrolled. Recurrent layers are unrolled too, so their sequence length must be static.
 - `_grouped_mm` computes every expert for every row, so a mixture of experts costs more than a dense model of its size.
 - Among equal elements, `sort`, `topk`, `kthvalue` and `median` pick by position. PyTorch leaves that open.
+- A dynamic size is at least 1, except the length of an input that is only appended to, such as a cache of keys.
 - float16 and bfloat16 are computed in float32. float8 and sparse tensors are refused.
 - A complex tensor is computed as its two parts. It may be a weight or an intermediate, but not an input or output.
 )";
