@@ -93,7 +93,7 @@ TEST(Import, FindsTheSameQuantizationAfterDecomposition) {
     }
     return found;
   };
-  for (const char* name : {"torchao_subclasses", "torchao_weight_only"}) {
+  for (const char* name : {"torchao_subclasses", "torchao_weight_only", "torchao_bfloat16"}) {
     const std::vector<std::string> before = quantization(fixture(name));
     EXPECT_GE(before.size(), 2);
     EXPECT_THAT(quantization(fixture(name, "decomposed.pt2")), testing::UnorderedElementsAreArray(before)) << name;

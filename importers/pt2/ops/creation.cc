@@ -1,5 +1,6 @@
 #include <numbers>
 
+#include "graph/reference/interpreter.h"
 #include "importers/pt2/ops/compose.h"
 #include "importers/pt2/ops/table.h"
 
@@ -9,7 +10,8 @@ namespace {
 // The result's shape, dtype and layout say all that these arguments do.
 Value filled(Call& c, Value value) {
   c.ignore({"self", "size", "stride", "physical_layout", "dtype"});
-  return c.broadcast(rounded_to(c, value, c.result_meta().dtype()), c.result_shape());
+  value = rounded_to(c, value, c.result_meta().dtype());
+  return c.broadcast(value->is_constant ? c.constant(graph::evaluate_constant(value)) : value, c.result_shape());
 }
 
 template <int kValue>

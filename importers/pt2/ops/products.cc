@@ -14,7 +14,30 @@ Value factor(Call& c, const Arg& operand) {
   return is_float(operand.logical_dtype()) ? operand.float32() : operand.as(c.result_dtype());
 }
 
+bool is_widened_int8(Value x) { return x->is<graph::Cast>() && x->input(0)->dtype == DType::kI8; }
+
+// XNNPACK has no product that gives integers, but float32 holds a sum of 1024 products of int8 exactly.
+Value int8_product(Call& c, Value x, Value weight, DType dtype) {
+  constexpr int64_t kExactTerms = 1024;
+  const int64_t depth = weight->shape[1].value();
+  const graph::Dequantize unscaled{{DType::kI8, INT8_MIN, INT8_MAX}};
+  Value sum = nullptr;
+  for (int64_t start = 0; start < depth; start += kExactTerms) {
+    const auto part = [&](Value whole) {
+      return c.slice(whole, whole->rank() - 1, start, std::min(kExactTerms, depth - start));
+    };
+    const Value factors = weight->is_constant ? c.make(unscaled, {part(weight), c.scalar(1), c.integer(0, DType::kI8)})
+                                              : c.cast(part(weight), DType::kF32);
+    sum = plus_optional(c, c.cast(c.linear(c.cast(part(x), DType::kF32), factors), dtype), sum);
+  }
+  return sum;
+}
+
 Value matrix_product(Call& c, Value a, Value b) {
+  if (size_of(a->dtype) >= 4 && !is_float(a->dtype) && is_widened_int8(a) && is_widened_int8(b) && b->rank() == 2 &&
+      b->shape[0].is_static() && b->shape[0] != Size(0)) {
+    return int8_product(c, a->input(0), c.transpose(b->input(0), 0, 1), a->dtype);
+  }
   if (a->dtype != DType::kF32) {
     const Value terms = c.mul(c.unsqueeze(a, a->rank()), c.unsqueeze(b, b->rank() - 2));
     return c.reduce(ReduceOp::kSum, terms, {terms->rank() - 2}, false);
