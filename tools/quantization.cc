@@ -1,8 +1,8 @@
 #include "tools/quantization.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
-#include <set>
 
 #include "graph/queries.h"
 #include "tools/context.h"
@@ -97,7 +97,12 @@ passes::QuantizerResult quantize_model(graph::Graph& graph, const LowerOptions& 
     GraphRunner runner(graph, watched);
     for_each_call(options.calibration, graph, "calibrating", options, [&](const Call& call) {
       runner.run(call);
-      for (size_t index = 0; index < watched.size(); ++index) show(index, runner.result(index));
+      for (size_t index = 0; index < watched.size(); ++index) {
+        if (std::ranges::any_of(runner.result(index), [](float x) { return std::isnan(x); })) {
+          fail(Code::kInvalidArgument, "it cannot calibrate, since it gives NaN at ", watched[index]->origin->text());
+        }
+        show(index, runner.result(index));
+      }
     });
   };
   return passes::quantize(graph,

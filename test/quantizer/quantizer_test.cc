@@ -154,6 +154,13 @@ TEST_F(Quantizer, RefusesAPatternThatMatchesNothingAndAQuantizedModel) {
   EXPECT_THAT(refusal({.quantize = k8da4w}), HasSubstr("quantized already"));
 }
 
+TEST_F(Quantizer, RefusesToCalibrateOnNaN) {
+  in_module("root");
+  output("result", dense("head", unary(Fn::kSqrt, random({2, 8})), 8));
+  EXPECT_THAT(error_of([&] { quantize_model(graph(), {.quantize = kInt8, .calibration = draw_calls(2)}); }),
+              AllOf(HasSubstr("call 1 of 2"), HasSubstr("NaN"), HasSubstr("in root")));
+}
+
 TEST_F(Quantizer, RefusesOptionsThatContradict) {
   const auto refusal = [](const LowerOptions& options) {
     return error_of([&] { check_quantization_options(options); });
