@@ -49,3 +49,9 @@ target_link_libraries(replay PRIVATE xnngraph::runtime_static)
 if(XNNGRAPH_SANITIZE MATCHES "fuzzer")
   add_subdirectory(fuzz)
 endif()
+
+# Files and a program of the first release, which must keep passing unchanged.
+file(GLOB golden_files CONFIGURE_DEPENDS golden/*.xnng)
+add_executable(golden_test golden/api.c)
+target_link_libraries(golden_test PRIVATE xnngraph::runtime_static)
+add_test(NAME golden COMMAND golden_test ${golden_files})
