@@ -25,7 +25,7 @@ Value scaled_dot_product_attention(Call& c) {
   Value key = with_one_batch_axis(c, c.at(1).float32(), batch);
   Value value = with_one_batch_axis(c, c.at(2).float32(), batch);
 
-  const Size heads = padded[batch.size()];
+  const Size& heads = padded[batch.size()];
   const auto with_heads = [&](Value x, const Size& count) {
     const Value copies = c.broadcast(c.unsqueeze(x, 2), spliced(x->shape, 2, 2, {floor_divide(count, x->shape[1])}));
     return merge_axes(c, copies, 1, 3);
