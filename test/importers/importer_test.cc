@@ -139,7 +139,7 @@ TEST(Pickle, RecordsACallAndRunsNothing) {
 TEST(Pickle, RefusesDamage) {
   for (const std::string_view bytes :
        {""sv, "."sv, "K"sv, "h\x01."sv, "Nt."sv, "X\xFF\xFF\xFF\x7F."sv, "cno_end"sv, "N?."sv}) {
-    EXPECT_THROW(Pickle(std::as_bytes(std::span(bytes))), Error) << testing::PrintToString(bytes);
+    EXPECT_THROW(Pickle{std::as_bytes(std::span(bytes))}, Error) << testing::PrintToString(bytes);
   }
 }
 
