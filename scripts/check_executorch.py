@@ -101,7 +101,8 @@ def check_on_executorch(model: Path, case: Path, scratch: Path) -> Outcome:
     child.join()
     if child.exitcode == 0:
         return compare(case, scratch)
-    log = [line for line in (scratch / "log").read_text().splitlines() if line.startswith("[") and "cpuinfo" not in line]
+    lines = (scratch / "log").read_text().splitlines()
+    log = [line for line in lines if line.startswith("[") and "cpuinfo" not in line]
     return "crashed", f"ExecuTorch ended with {child.exitcode}: {' '.join(log[:1])}"
 
 

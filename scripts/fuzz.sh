@@ -12,4 +12,4 @@ build_preset fuzz "${name}_fuzzer"
 python3 test/fuzz/make_seeds.py build/release/bin/xnngraph build/fuzz/corpus test "${@:3}"
 mkdir -p build/fuzz/findings
 "build/fuzz/test/fuzz/${name}_fuzzer" "build/fuzz/corpus/$name" -max_total_time="$seconds" -max_len=32768 -timeout=60 \
-  -rss_limit_mb=4096 -artifact_prefix="build/fuzz/findings/$name-" -print_final_stats=1
+  -rss_limit_mb=4096 -artifact_prefix="build/fuzz/findings/$name-" -print_funcs=0 -print_final_stats=1

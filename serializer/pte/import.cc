@@ -277,14 +277,24 @@ class Importer {
     define(index, declared, result);
   }
 
+  // `named` receives the data that the XNNGraph names.
+  xnn::CheckedGraph check_payload(Bytes bytes, std::map<std::string_view, Bytes>& named) {
+    // The validator is built without exceptions, so none may pass through it.
+    Status lookup;
+    const auto find = [&](std::string_view key) -> std::optional<xnn::Constant> {
+      const Result<Bytes> data = catching([&] { return named[key] = pte_.named_data(key); });
+      lookup = data.status();
+      return data.ok() ? std::optional(xnn::Constant{data->size(), data->data()}) : std::nullopt;
+    };
+    Result<xnn::CheckedGraph> graph = xnn::validate(or_throw(xnn::parse_payload(bytes)), find);
+    or_throw(lookup);
+    return or_throw(std::move(graph));
+  }
+
   void add_call(const et::Call& call) {
     const Bytes bytes = pte_.payload(*method_.delegates()->Get(call.callee()));
     std::map<std::string_view, Bytes> named;
-    const xnn::Payload payload = or_throw(xnn::parse_payload(bytes));
-    const xnn::CheckedGraph graph = or_throw(xnn::validate(payload, [&](std::string_view key) {
-      const Bytes data = named[key] = pte_.named_data(key);
-      return std::optional(xnn::Constant{data.size(), data.data()});
-    }));
+    const xnn::CheckedGraph graph = check_payload(bytes, named);
     const std::span<const int32_t> arguments = span_of(call.arguments());
     XG_REQUIRE(arguments.size() == graph.externals.size(), "it has ", arguments.size(),
                " arguments, but its XNNGraph takes ", graph.externals.size());

@@ -1,6 +1,6 @@
 """Writes the golden files that are missing: make_golden.py COMMAND [FOLDER]. Needs torch and torchao.
 
-Those that exist stay as they are, for they stand for the files that users already have. To cover something new, add one.
+Those that exist stay as they are: they stand for the files that users already have. To cover something new, add one.
 
 NAME.txt holds the largest error allowed, as a fraction of an output's largest value, and the number of calls. Then
 come each call's inputs and PyTorch's outputs, one a line: the rank, the sizes and the elements.
