@@ -1,7 +1,7 @@
 #pragma once
 
-// A .xnng file: this header, the data section, the Program FlatBuffer, and kSpareBytes of zeros. The data comes first so
-// that weights can be streamed out before the program that points to them is finished. All is little-endian.
+// A .xnng file: this header, the data section, the Program FlatBuffer, and kSpareBytes of zeros. The data comes first
+// so that weights can be streamed out before the program that points to them is finished. All is little-endian.
 
 #include <array>
 #include <cstddef>

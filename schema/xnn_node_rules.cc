@@ -201,6 +201,8 @@ class NodeChecker {
                               "its 4-bit filter is transposed"));
     XG_TRY(unsupported_unless(in_.datatype != fp32 || filter.scales == kNoId || node_.input_count == 2,
                               "with a float input, XNNPACK multiplies its bias by the filter's scales"));
+    XG_TRY(unsupported_unless(in_.datatype != fp32 || filter.datatype != qcint4 || filter.shape[1] % 2 == 0,
+                              "with a float input, XNNPACK on Arm misreads 4-bit rows of odd length"));
     return check_weights(transposed ? 1 : 0, 1);
   }
 

@@ -35,7 +35,8 @@ Status damaged(std::string_view why) { return failure(Code::kInvalidModel, "dama
 std::vector<std::byte> write_payload_head(Bytes flatbuffer, uint64_t constants_size) {
   Frame frame;
   frame.flatbuffer_size = static_cast<uint32_t>(flatbuffer.size());
-  frame.constants_offset = frame.flatbuffer_offset + static_cast<uint32_t>(round_up(flatbuffer.size(), kPayloadAlignment));
+  frame.constants_offset =
+      frame.flatbuffer_offset + static_cast<uint32_t>(round_up(flatbuffer.size(), kPayloadAlignment));
   frame.constants_size = constants_size;
   std::vector<std::byte> payload(frame.constants_offset);
   std::memcpy(payload.data(), &frame, sizeof frame);
@@ -69,7 +70,8 @@ Result<Payload> parse_payload(Bytes bytes) {
   if (reinterpret_cast<uintptr_t>(start) % 8 != 0) return damaged("its FlatBuffer is misaligned");
   if (payload.flatbuffer.size() >= FLATBUFFERS_MAX_BUFFER_SIZE) return damaged("its FlatBuffer is too large");
   // A table takes four bytes or more, so only a buffer that shares tables over and over meets this limit.
-  flatbuffers::Verifier verifier(start, payload.flatbuffer.size(), 16, static_cast<uint32_t>(payload.flatbuffer.size()));
+  flatbuffers::Verifier verifier(start, payload.flatbuffer.size(), 16,
+                                 static_cast<uint32_t>(payload.flatbuffer.size()));
   if (!verifier.VerifyBuffer<XNNGraph>(nullptr)) return damaged("its FlatBuffer is malformed");
   payload.graph = GetXNNGraph(start);
   return payload;

@@ -73,9 +73,8 @@ class Layer {
                    "XNNPACK needs int8 or 4-bit weights with no zero point");
     decline_unless(has_usable_scales(weight), "XNNPACK needs weight scales that are positive");
     const Value integers = laid_out(weight.integers);
-    // The XNNPACK of ExecuTorch 1.4.1 misreads 4-bit rows of odd length.
-    const bool is_misread = x_.mode() == Mode::kExecuTorch && integers->shape.back().example() % 2 != 0;
-    const bool packs = may_pack && weight.fits_int4() && !is_misread;
+    // 4-bit rows of odd length are misread by XNNPACK on Arm, and by ExecuTorch 1.4.1 everywhere.
+    const bool packs = may_pack && weight.fits_int4() && integers->shape.back().example() % 2 == 0;
     XnnValue filter = {.datatype = packs ? XNNDatatype::qcint4 : XNNDatatype::qcint8,
                        .shape = integers->shape,
                        .data = packs ? x_.make(PackInt4{}, {integers}) : integers,

@@ -34,7 +34,8 @@ TEST(Size, RandomExpressionsAgreeWithIntegers) {
   for (uint32_t seed = 0; seed < 300; ++seed) {
     std::mt19937 engine(seed);
     const Bindings at = {{"tokens", 1 + engine() % 100}, {"batch", 1 + engine() % 9}};
-    std::vector<std::pair<Size, int64_t>> pool = {{kTokens, at.at("tokens")}, {kBatch, at.at("batch")}, {-3, -3}, {4, 4}};
+    std::vector<std::pair<Size, int64_t>> pool = {
+        {kTokens, at.at("tokens")}, {kBatch, at.at("batch")}, {-3, -3}, {4, 4}};
     for (int i = 0; i < 5; ++i) {
       const auto [a, x] = pool[engine() % pool.size()];
       const auto [b, y] = pool[engine() % pool.size()];
@@ -96,8 +97,9 @@ TEST(Streaming, SmallSlabsMakeUpTheWhole) {
   const Value filter = counting(b, {96, 64, 3, 3});
   const Value folded = b.mul(b.permute(filter, {0, 2, 3, 1}), counting(b, {96, 1, 1, 1}));
   const Value rows = b.reshape(folded, {1, 96, 576});
-  for (const Value value : {folded, b.transpose(rows, 1, 2), b.sub(rows, b.reduce(ReduceOp::kMean, rows, {1})),
-                            b.concat({rows, b.flip(rows, 1)}, 2), b.make(PackInt4{}, {b.cast(b.clamp(rows, -8, 7), DType::kI8)})}) {
+  for (const Value value :
+       {folded, b.transpose(rows, 1, 2), b.sub(rows, b.reduce(ReduceOp::kMean, rows, {1})),
+        b.concat({rows, b.flip(rows, 1)}, 2), b.make(PackInt4{}, {b.cast(b.clamp(rows, -8, 7), DType::kI8)})}) {
     std::vector<double> streamed;
     for_each_slab(value, [&](const Tensor& slab) {
       EXPECT_LT(slab.elements(), 20000);

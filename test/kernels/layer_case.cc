@@ -13,6 +13,13 @@ namespace {
 using xnn::XNNDatatype;
 using xnn::XNodeUnion;
 
+// Some of XNNPACK's Arm kernels add two products in 16 bits, which overflows if all four factors are -128.
+#if defined(__x86_64__)
+constexpr double kLowestWeight = -128;
+#else
+constexpr double kLowestWeight = -127;
+#endif
+
 bool is_static(Arithmetic arithmetic) {
   return arithmetic == Arithmetic::kStatic || arithmetic == Arithmetic::kStaticPerTensor;
 }
@@ -156,9 +163,9 @@ void LayerCase::add_layer(uint32_t input, int64_t channels) {
   if (spec_.arithmetic == Arithmetic::kFloat) {
     filter.constant = add_constant(Tensor::random(DType::kF32, stored, -2 * unit, 2 * unit));
   } else {
-    const Tensor weights = spec_.extreme
-                               ? extremes(DType::kI8, stored, nibbles ? 0 : -128, nibbles ? -1 : 127, stored[1])
-                               : Tensor::random(DType::kI8, stored, -128, 127);
+    const Tensor weights =
+        spec_.extreme ? extremes(DType::kI8, stored, nibbles ? 0 : kLowestWeight, nibbles ? -1 : 127, stored[1])
+                      : Tensor::random(DType::kI8, stored, kLowestWeight, 127);
     for (int64_t i = 1; i <= channels && nibbles && depth % 2 != 0; ++i) {
       weights.set(i * stored[1] - 1, (static_cast<int>(weights[i * stored[1] - 1]) & 15) + 128);
     }

@@ -123,8 +123,7 @@ TEST(Delegate, QuantizedFiltersOfEveryForm) {
   for (const auto [datatype, dynamic, transposed, k] :
        {Form{Datatype::qcint8, false, false, 33}, Form{Datatype::qcint8, false, true, 33},
         Form{Datatype::qcint8, true, true, 33}, Form{Datatype::qcint4, false, false, 34},
-        Form{Datatype::qcint4, false, false, 33}, Form{Datatype::qcint4, true, false, 33},
-        Form{Datatype::qbint4, true, false, 64}}) {
+        Form{Datatype::qcint4, true, false, 33}, Form{Datatype::qbint4, true, false, 64}}) {
     const Int8s integers = random_integers(size_t{kN} * k, 7.9F);
     const bool nibbles = datatype != Datatype::qcint8;
     const uint32_t row = nibbles ? (k + 1) / 2 : k;

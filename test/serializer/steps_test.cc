@@ -27,7 +27,8 @@ class Steps : public GraphTest {
     return reshape(transpose(mixed, 1, 2), {count, 8});
   }
   Result<std::vector<Tensor>> decode(const std::vector<int64_t>& ids, int64_t position) const {
-    return run({Tensor::from_integers(DType::kI64, {std::ssize(ids)}, ids), Tensor::from_integers(DType::kI64, {1}, {&position, 1})});
+    return run({Tensor::from_integers(DType::kI64, {std::ssize(ids)}, ids),
+                Tensor::from_integers(DType::kI64, {1}, {&position, 1})});
   }
 };
 

@@ -43,7 +43,8 @@ class GraphTester : private GraphHolder, public graph::Builder {
   graph::Value random(const graph::Shape& shape, double low = -1, double high = 1, DType dtype = DType::kF32);
   graph::Value weights(const graph::Dims& sizes, double low = -1, double high = 1, DType dtype = DType::kF32);
   graph::Value numbers(const graph::Dims& sizes, const std::vector<double>& values, DType dtype = DType::kF32) const;
-  graph::Value state(const std::string& name, const graph::Dims& sizes, double fill = 0, DType dtype = DType::kF32) const;
+  graph::Value state(const std::string& name, const graph::Dims& sizes, double fill = 0,
+                     DType dtype = DType::kF32) const;
   int64_t pick(int64_t lowest, int64_t highest);
 
   void check(const graph::Values& outputs, const CheckOptions& options = {});
@@ -72,6 +73,7 @@ class GraphTester : private GraphHolder, public graph::Builder {
 
 class GraphTest : public ::testing::Test, public GraphTester {};
 
-::testing::AssertionResult is_close(const graph::Tensor& got, const graph::Tensor& want, const CheckOptions& options = {});
+::testing::AssertionResult is_close(const graph::Tensor& got, const graph::Tensor& want,
+                                    const CheckOptions& options = {});
 
 }  // namespace xg::testing

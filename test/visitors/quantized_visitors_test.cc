@@ -127,6 +127,11 @@ TEST_F(Quantized, WeightsAloneAreNeverExpanded) {
   EXPECT_LT(data_bytes(), 4U * kSide * kSide);
 }
 
+TEST_F(Quantized, FourBitRowsOfOddLengthTakeEightBits) {
+  check({linear(random({2, 33}), weight({100, 33}, kInt4Range, scales({100, 1})))}, {.fully_delegated = true});
+  EXPECT_GE(data_bytes(), 3300U);
+}
+
 TEST_F(Quantized, ATiedTableIsStoredOnceAndReadByRows) {
   const Value table = weight({600, 128}, kInt4Range, scales({600, 4}));
   const Value rows = take(table, 0, random({1, dim("tokens")}, 0, 599, DType::kI64));

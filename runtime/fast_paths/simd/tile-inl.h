@@ -142,7 +142,10 @@ class FloatFinisher {
 
   // `vector` is the first or the second of the panel.
   HWY_INLINE void store(FloatVec sums, int64_t vector, float* row, int64_t channels) const {
-    const FloatVec y = hn::Min(max_, hn::Max(min_, hn::Add(sums, load(bias_ + vector * kLanes))));
+    const FloatVec biased = hn::Add(sums, load(bias_ + vector * kLanes));
+    FloatVec y = hn::Min(max_, hn::Max(min_, biased));
+    // Only x86 gives the second operand when either is NaN.
+    if (!HWY_ARCH_X86) y = hn::IfThenElse(hn::IsNaN(biased), biased, y);
     if (HWY_LIKELY(channels >= (vector + 1) * kLanes)) {
       hn::StoreU(y, Floats(), row + vector * kLanes);
     } else if (channels > vector * kLanes) {

@@ -117,7 +117,9 @@ constexpr DType dtype_of() {
 namespace detail {
 
 inline Status mismatch(DType found, DType wanted) {
-  const auto name = [](DType dtype) { return std::string(xnng_dtype_size(dtype) > 0 ? xnng_dtype_name(dtype) : "unknown"); };
+  const auto name = [](DType dtype) {
+    return std::string(xnng_dtype_size(dtype) > 0 ? xnng_dtype_name(dtype) : "unknown");
+  };
   return {XNNG_INVALID_ARGUMENT, "the elements are " + name(found) + ", not " + name(wanted)};
 }
 
@@ -164,7 +166,8 @@ class Model {
   static Result<Model> open(const std::string& path, const ModelOptions& options = {}) {
     return open_with(xnng_model_open, options, path.c_str());
   }
-  static Result<Model> open_descriptor(int descriptor, uint64_t offset, uint64_t length, const ModelOptions& options = {}) {
+  static Result<Model> open_descriptor(int descriptor, uint64_t offset, uint64_t length,
+                                       const ModelOptions& options = {}) {
     return open_with(xnng_model_open_descriptor, options, descriptor, offset, length);
   }
   // `bytes` must outlive the model and its sessions.
@@ -240,7 +243,9 @@ class Session {
     for (size_t i = 0; i < model_.output_count(); ++i) outputs.push_back(output(i).value());
     return outputs;
   }
-  Result<std::vector<Tensor>> run(std::initializer_list<Tensor> inputs) { return run(std::span(inputs.begin(), inputs.size())); }
+  Result<std::vector<Tensor>> run(std::initializer_list<Tensor> inputs) {
+    return run(std::span(inputs.begin(), inputs.size()));
+  }
 
   // The same in steps.
   Status set_input(size_t index, const Tensor& tensor) {
@@ -252,7 +257,8 @@ class Session {
   Result<Tensor> output(size_t index) {
     xnng_tensor plain;
     if (Status status(xnng_session_output(get(), index, &plain)); !status) return status;
-    return Tensor(plain.dtype, {static_cast<const std::byte*>(plain.data), plain.bytes}, {plain.shape, plain.shape + plain.rank});
+    return Tensor(plain.dtype, {static_cast<const std::byte*>(plain.data), plain.bytes},
+                  {plain.shape, plain.shape + plain.rank});
   }
 
   // The session's own buffer for an input of this shape, to be filled. T is the input's type, or std::byte.
@@ -264,7 +270,8 @@ class Session {
     }
     void* data = nullptr;
     size_t bytes = 0;
-    if (Status status(xnng_session_input_buffer(get(), index, shape.size(), shape.data(), &data, &bytes)); !status) return status;
+    if (Status status(xnng_session_input_buffer(get(), index, shape.size(), shape.data(), &data, &bytes)); !status)
+      return status;
     return std::span(static_cast<T*>(data), bytes / sizeof(T));
   }
 
