@@ -57,7 +57,7 @@ def scaling(tool: Path, scratch: Path) -> None:
         blocks = [module for _ in range(layers) for module in (torch.nn.Linear(width, width), torch.nn.Tanh())]
         torch.export.save(torch.export.export(torch.nn.Sequential(*blocks), (torch.ones(1, width),)), source)
         seconds = lowering_seconds(tool, source, model)
-        bench = [tool, "bench", model, "--threads", "1", "--seconds", "0.1", "--json"]
+        bench: list[str | Path] = [tool, "bench", model, "--threads", "1", "--seconds", "0.1", "--json"]
         runs = [json.loads(subprocess.run(bench, capture_output=True, check=True).stdout) for _ in range(ROUNDS)]
         load_ms, rss_mb = (min(run[key] for run in runs) for key in ("load_ms", "rss_mb"))
         print(f"| {layers} | {layers * width * width * 4e-6:.0f} | {seconds:.2f} | {load_ms:.0f} | {rss_mb:.0f} |")

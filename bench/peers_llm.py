@@ -76,7 +76,7 @@ def run_measured(command: Sequence[object]) -> tuple[str, str, Json]:
         err.seek(0)
         stdout, stderr = (file.read().decode(errors="replace") for file in (out, err))
     if child.returncode:
-        sys.exit(f"{stderr[-4000:]}\n{child.args} failed with status {child.returncode}")
+        sys.exit(f"{stderr[-4000:]}\n{command} failed with status {child.returncode}")
     return stdout, stderr, cost
 
 

@@ -14,4 +14,4 @@ files() {
 
 scope="${1:-}"
 files '*.c' '*.cc' '*.h' '*.hpp' | xargs -r clang-format -i
-files '*.py' '*.pyi' | xargs -r ruff format --quiet
+files '*.py' '*.pyi' '*.md' | xargs -r ruff format --quiet
