@@ -44,8 +44,9 @@ Result<Model::Handle> Model::open(Bytes bytes, const ModelOptions& options) {
 Result<Model::Handle> LoadedModel::load(MappedFile file, Bytes bytes, const ModelOptions& options) {
   auto model = std::make_shared<LoadedModel>();
   model->options_ = options;
-  XG_TRY(blame_file(xnn::looks_like_payload(bytes) ? model->open_payload(bytes)
-                                                   : model->open_file(std::move(file), bytes)));
+  const Status opened =
+      xnn::looks_like_payload(bytes) ? model->open_payload(bytes) : model->open_file(std::move(file), bytes);
+  XG_TRY(blame_file(opened));
   model->options_.constants.clear();
   XG_TRY(blame_file(model->read_method()));
   model->release_data();

@@ -200,7 +200,8 @@ bool can_measure_memory() {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || !defined(__linux__) || !defined(__x86_64__)
   return false;
 #elif defined(__has_feature)
-  return !__has_feature(address_sanitizer) && !__has_feature(thread_sanitizer);
+  if (__has_feature(address_sanitizer)) return false;
+  return !__has_feature(thread_sanitizer);
 #else
   return true;
 #endif
