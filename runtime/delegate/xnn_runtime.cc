@@ -82,6 +82,24 @@ bool reshapes_safely(const xnn::CheckedGraph& graph, const xnn::Node& node) {
   }
 }
 
+// On some CPUs (the first Zen, Exynos M1) XNNPACK packs an operand in fours, and takes the rest of the last four to be
+// zero without writing it. That holds only in a workspace that nothing else has used.
+bool needs_unused_workspace(const xnn::CheckedGraph& graph, const xnn::Node& node, std::span<const xnn::Shape> shapes) {
+  const auto is_ragged = [&](uint32_t slot, uint32_t axis) {
+    return shapes[node.inputs[slot]].from_end(axis) % 4 != 0;
+  };
+  switch (node.family) {
+    case Family::kFullyConnected:
+      return !graph.has_constant_weights(node) && is_ragged(0, 0);
+    case Family::kMatmul:
+      return !graph.input(node, 1).is_constant() && is_ragged(0, 0);
+    case Family::kAttention:
+      return is_ragged(1, 0) || is_ragged(1, 1);
+    default:
+      return false;
+  }
+}
+
 // Whether XNNPACK reads a node's weights even when they have been packed before.
 bool always_packs(const xnn::Node& node) {
   return node.family == Family::kConvolution &&
@@ -260,11 +278,13 @@ Result<Workspace> make_workspace() {
 
 Result<std::unique_ptr<XnnRuntime>> XnnRuntime::create(const Delegate& delegate, std::span<const xnn::Node> nodes,
                                                        std::span<const xnn::Shape> shapes,
-                                                       std::unique_ptr<WeightsProvider> weights,
-                                                       const XnnContext& context) {
-  auto runtime = std::make_unique<XnnRuntime>();
+                                                       std::unique_ptr<WeightsProvider> weights, XnnContext context) {
+  auto runtime = std::make_unique<XnnRuntime>(delegate.graph, nodes.back());
   runtime->weights_ = std::move(weights);
-  runtime->reshapes_safely_ = reshapes_safely(delegate.graph, nodes.back());
+  if (needs_unused_workspace(delegate.graph, nodes.back(), shapes)) {
+    XG_ASSIGN(runtime->own_workspace_, make_workspace());
+    context.workspace = runtime->own_workspace_.get();
+  }
   if (const Status status = SubgraphBuilder(delegate, shapes, *runtime).build(nodes, context); !status.ok()) {
     return status.within(describe(nodes.back()));
   }
@@ -277,7 +297,7 @@ bool XnnRuntime::has(std::span<const xnn::Shape> shapes) const {
 }
 
 bool XnnRuntime::can_take(std::span<const xnn::Shape> shapes) const {
-  return !shaped_ || reshapes_safely_ || has(shapes);
+  return !shaped_ || has(shapes) || (reshapes_safely(graph_, node_) && !needs_unused_workspace(graph_, node_, shapes));
 }
 
 Status XnnRuntime::reshape(std::span<const xnn::Shape> shapes) {

@@ -36,8 +36,9 @@ class XnnRuntime {
   // `shapes`, by value, may be empty for nodes with packed weights. `weights` is null for others.
   static Result<std::unique_ptr<XnnRuntime>> create(const Delegate& delegate, std::span<const xnn::Node> nodes,
                                                     std::span<const xnn::Shape> shapes,
-                                                    std::unique_ptr<WeightsProvider> weights,
-                                                    const XnnContext& context);
+                                                    std::unique_ptr<WeightsProvider> weights, XnnContext context);
+
+  XnnRuntime(const xnn::CheckedGraph& graph, const xnn::Node& node) : graph_(graph), node_(node) {}
 
   const WeightsProvider& weights() const { return *weights_; }
 
@@ -61,11 +62,13 @@ class XnnRuntime {
 
   bool has(std::span<const xnn::Shape> shapes) const;
 
+  const xnn::CheckedGraph& graph_;
+  const xnn::Node& node_;  // The last of the unit.
   std::unique_ptr<WeightsProvider> weights_;
+  Workspace own_workspace_;
   std::unique_ptr<xnn_runtime, XnnDeleter<xnn_delete_runtime>> runtime_;
   std::vector<Argument> arguments_;  // By external id.
   std::vector<xnn_external_value> externals_;
-  bool reshapes_safely_ = false;
   bool shaped_ = false;
 };
 

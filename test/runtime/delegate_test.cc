@@ -178,6 +178,22 @@ TEST(Delegate, ProductsOfTwoInputs) {
   }
 }
 
+// Only CPUs whose kernels take the inner axis in fours, such as the first Zen, can tell.
+TEST(Delegate, ProductsIgnoreWhatEarlierOnesPacked) {
+  for (const Kind kind : {XNNFullyConnected, XNNBatchMatrixMultiply}) {
+    XnnBuilder b;
+    const uint32_t x = b.input({2, 3});
+    const uint32_t w = b.input({3, 5});
+    b.output(kind == XNNFullyConnected ? b.linear(x, w, kNoId, xnn::kTransposeWeights)
+                                       : b.node(kind, xnn::BinaryNodeT{{}, x, w}));
+    const auto session = start(b.payload());
+    for (const int64_t k : {8, 3, 7, 5, 4, 1}) {
+      const Array got = run(*session, {{{2, k}, Floats(2 * k, 1)}, {{k, 5}, Floats(k * 5, 2)}});
+      EXPECT_EQ(got.values, Floats(10, static_cast<float>(2 * k))) << k;
+    }
+  }
+}
+
 TEST(Delegate, AttentionFollowsTheTokens) {
   XnnBuilder b;
   xnn::AttentionNodeT node{
