@@ -72,10 +72,15 @@ void ByteSlab::reserve(ScratchPlan& plan, size_t threads, int64_t rows) {
   residues_ = plan.add<Residue>(threads, most_residues_);
 }
 
-int64_t ByteSlab::choose_chain(const ByteRows& rows, ChainId* found) const {
+int64_t ByteSlab::choose_chain(const ByteRows& rows, int32_t* row_terms, ChainId* found) const {
   // An odd step, so that the sample does not keep to one column of an image.
   const int64_t step = (rows.count / kSampledRows) | 1;
-  const auto words = static_cast<double>(ceil_div(rows.count, step) * depth_);
+  ByteRows sample = rows;
+  sample.count = ceil_div(rows.count, step);
+  sample.source_stride *= step;
+  sample.origin_stride *= step;
+  loops_.prepare_bytes(sample, row_terms);
+  const auto words = static_cast<double>(sample.count * depth_);
   const auto panels = static_cast<double>(ceil_div(channels_, product_.panel_width));
   // Widening a panel costs about as much as one more row.
   double least = kPairCycles * (1 + 1 / static_cast<double>(rows.count));
@@ -83,7 +88,7 @@ int64_t ByteSlab::choose_chain(const ByteRows& rows, ChainId* found) const {
   for (int64_t chain = kLongestChain; chain > 0 && kChainCycles[chain] < least; chain /= 2) {
     const double each = (kResidueCycles + kExtractionCycles * static_cast<double>(chain) / panels) / words;
     const auto limit = std::min(static_cast<int64_t>((least - kChainCycles[chain]) / each) + 1, most_residues_);
-    const int64_t excess = loops_.find_excess(rows, chain, step, found, limit);
+    const int64_t excess = loops_.find_excess(sample, chain, found, limit);
     if (excess >= limit) continue;
     least = kChainCycles[chain] + each * static_cast<double>(excess);
     best = chain;
@@ -92,7 +97,7 @@ int64_t ByteSlab::choose_chain(const ByteRows& rows, ChainId* found) const {
 }
 
 bool ByteSlab::extract_residues(const ByteRows& rows, ChainId* found, Residue* residues, Method& method) const {
-  const int64_t excess = loops_.find_excess(rows, method.chain, 1, found, most_residues_);
+  const int64_t excess = loops_.find_excess(rows, method.chain, found, most_residues_);
   if (excess >= most_residues_) return false;
   const auto width = static_cast<int32_t>(product_.panel_width);
   int64_t count = 0;
@@ -119,12 +124,14 @@ void ByteSlab::prepare(const StepContext& context, size_t thread, ByteRows rows)
   Method& method = *method_.in(context, thread) = {};
   rows.words = words_.in(context, thread);
   rows.stride = stride_;
+  int32_t* row_terms = row_terms_.in(context, thread);
+  ChainId* found = found_.in(context, thread);
   if (loops_.has_vnni ? !is_signed_ : length_ >= kShortestChainedRow) {
-    loops_.prepare_bytes(rows, row_terms_.in(context, thread));
-    method.chain = loops_.has_vnni ? kLongestChain : choose_chain(rows, found_.in(context, thread));
-    if (loops_.has_vnni) return;
-    if (method.chain != 0 && extract_residues(rows, found_.in(context, thread), residues_.in(context, thread), method))
-      return;
+    method.chain = loops_.has_vnni ? kLongestChain : choose_chain(rows, row_terms, found);
+  }
+  if (method.chain != 0) {
+    loops_.prepare_bytes(rows, row_terms);
+    if (loops_.has_vnni || extract_residues(rows, found, residues_.in(context, thread), method)) return;
   }
   method = {};
   rows.stride = pair_stride_;

@@ -33,7 +33,7 @@ class ByteSlab {
     int64_t residues;
   };
 
-  int64_t choose_chain(const ByteRows& rows, ChainId* found) const;
+  int64_t choose_chain(const ByteRows& rows, int32_t* row_terms, ChainId* found) const;
   bool extract_residues(const ByteRows& rows, ChainId* found, Residue* residues, Method& method) const;
 
   const ProductLoops& product_;

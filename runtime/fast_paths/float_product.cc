@@ -5,8 +5,6 @@
 namespace xg::runtime {
 namespace {
 
-constexpr int64_t kBias = 0;
-
 class FloatStep final : public PanelStep {
  public:
   FloatStep(const PanelPath& path, const std::byte* packed)

@@ -9,7 +9,6 @@ namespace xg::runtime {
 namespace {
 
 // Channel scales exist only if there are no groups.
-enum ColumnArray : uint8_t { kBias, kWeightSums, kChannelScales };
 
 // For up to this many rows, unpacking the nibbles for each costs less than widening a panel once.
 constexpr int64_t kFewRows = 3;
@@ -71,8 +70,7 @@ class Int4Step final : public PanelStep {
       int4_.multiply_rows(rows, stride_, slab.rows, wide, panel.upcoming(), sums);
     }
     int4_.finish(sums, quantization_.in(context, slab.thread), has_few_rows() ? 0 : 128,
-                 columns<float>(panel, kWeightSums),
-                 has_groups(panel.layer) ? nullptr : columns<float>(panel, kChannelScales),
+                 columns<float>(panel, kWeightSums), has_groups(panel.layer) ? nullptr : columns<float>(panel, kScales),
                  {columns<float>(panel, kBias), panel.layer.min, panel.layer.max}, output<float>(context, slab, panel));
   }
 
@@ -91,8 +89,7 @@ class Int4Product final : public PanelPath {
  public:
   explicit Int4Product(const std::vector<Layer>& layers) {
     for (const Layer& layer : layers) {
-      add_layer(layer, count_blocks(layer) * kInt4Block / 2 + describe_panel(layer, nullptr).groups * 2,
-                has_groups(layer) ? 2 : 3);
+      add_layer(layer, count_blocks(layer) * kInt4Block / 2 + describe_panel(layer, nullptr).groups * 2, 3);
     }
   }
 
@@ -100,7 +97,7 @@ class Int4Product final : public PanelPath {
     for (const PackedLayer& layer : layers()) {
       pack_layer(layer, constants, packed);
       layer.read_bias(constants, column_array<float>(packed, layer, kBias));
-      if (!has_groups(layer)) layer.read_filter_scales(constants, column_array<float>(packed, layer, kChannelScales));
+      if (!has_groups(layer)) layer.read_filter_scales(constants, column_array<float>(packed, layer, kScales));
     }
   }
 

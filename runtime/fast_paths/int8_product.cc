@@ -8,8 +8,6 @@
 namespace xg::runtime {
 namespace {
 
-enum ColumnArray : uint8_t { kBias, kScales };
-
 // Rows are taken from their zero point, so that they are small. They are unsigned if that is the lowest value, as after
 // a ReLU; otherwise the weights are made unsigned. With VNNI size is no concern, and static rows count from -128.
 bool has_signed_rows(const Layer& layer, const Int8Loops& loops) {
@@ -39,7 +37,10 @@ class Int8Step final : public PanelStep {
   std::string_view fast_path() const override { return "int8 product"; }
 
  private:
-  std::pair<int64_t, int64_t> count_rows() const override { return pixel_rows(slab_.row_bytes()); }
+  std::pair<int64_t, int64_t> count_rows() const override {
+    // Short rows come in taller slabs, to repay the choice of a method for each.
+    return pixel_rows(slab_.row_bytes(), std::clamp<int64_t>((32 << 10) / slab_.row_bytes(), 48, 192));
+  }
 
   void reserve(ScratchPlan& plan, size_t threads, int64_t slab_rows) override {
     quantization_ = plan.add<RowQuantization>(threads, slab_rows);

@@ -36,11 +36,11 @@ void PanelPath::offset_bias(const Layer& layer, const int8_t* filter, int32_t or
   }
 }
 
-std::pair<int64_t, int64_t> PanelStep::pixel_rows(int64_t row_bytes) const {
+std::pair<int64_t, int64_t> PanelStep::pixel_rows(int64_t row_bytes, int64_t least_rows) const {
   // Small weights are cheap to read again, and a small slab keeps its output in the cache until its lines are full.
   const int64_t for_weights = static_cast<int64_t>(path_.packed_size()) / row_bytes;
   const int64_t for_cache = std::max(kSlabBytes / row_bytes, kLeastRowsForLargeWeights);
-  return {extents_.rows(), std::clamp<int64_t>(std::min(for_weights, for_cache), 48, 256)};
+  return {extents_.rows(), std::clamp<int64_t>(std::min(for_weights, for_cache), least_rows, 256)};
 }
 
 Result<size_t> PanelStep::resize(const StepContext& context) {

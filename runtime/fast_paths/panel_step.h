@@ -12,6 +12,9 @@
 
 namespace xg::runtime {
 
+// The arrays of a layer's columns. A path has the first few.
+enum ColumnArray : uint8_t { kBias, kScales, kWeightSums };
+
 // Where the parts of a layer lie in the packed bytes.
 struct PackedLayer : Layer {
   int64_t panels = 0;
@@ -90,7 +93,7 @@ class PanelStep : public Step {
   virtual void multiply(const StepContext& context, const Slab& slab, const Panel& panel) const = 0;
 
   // For a product with one row for each output pixel.
-  std::pair<int64_t, int64_t> pixel_rows(int64_t row_bytes) const;
+  std::pair<int64_t, int64_t> pixel_rows(int64_t row_bytes, int64_t least_rows = 48) const;
 
   const PackedLayer& layer() const { return path_.layers()[0]; }
   const TensorView& input(const StepContext& context) const { return context.inputs[layer().input.external_id]; }

@@ -11,8 +11,6 @@
 namespace xg::runtime {
 namespace {
 
-enum ColumnArray : uint8_t { kBias, kScales };
-
 constexpr int64_t kTaps = 9;
 constexpr int64_t kTilePixels = kWinogradOutputs * kWinogradOutputs;
 

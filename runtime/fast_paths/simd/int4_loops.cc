@@ -98,17 +98,18 @@ void widen(const Int4Panel& panel, const WideInt4Panel& wide) {
 
 // The float sums live in memory, since the integer ones fill the registers.
 template <size_t kRows>
-HWY_NOINLINE void multiply_tile(const int32_t* rows, int64_t stride, const WideInt4Panel& wide,
+HWY_NOINLINE void multiply_tile(const int8_t* first_row, int64_t stride, const WideInt4Panel& wide,
                                 Prefetcher& shared_prefetcher, float* sums) {
   XG_UNROLL for (size_t i = 0; i < 2 * kRows; ++i) store(splat(0), sums + i * kLanes);
   Prefetcher prefetcher = shared_prefetcher;
+  TileRows rows(first_row, stride / 4);
   const int32_t* words = wide.words;
   const float* scales = wide.scales;
   for (int64_t left = wide.blocks; left > 0;
-       --left, rows += kWordsPerBlock, words += kWordsPerBlock * kPanel, scales += kPanel) {
+       --left, rows.advance(kWordsPerBlock), words += kWordsPerBlock * kPanel, scales += kPanel) {
     prefetcher.step();
     ByteSums block_sums[kRows][2];
-    multiply_bytes<kWordsPerBlock, false>(rows, stride, words, block_sums);
+    multiply_bytes<kWordsPerBlock, false>(rows, words, block_sums);
     XG_UNROLL for (size_t j = 0; j < 2; ++j) {
       const FloatVec scale = load(scales + j * kLanes);
       XG_UNROLL for (size_t i = 0; i < kRows; ++i) {
@@ -124,8 +125,7 @@ void multiply_rows(const int8_t* rows, int64_t stride, int64_t count, const Wide
                    float* sums) {
   Prefetcher prefetcher(upcoming, count_tiles(count) * wide.blocks);
   for_each_tile(count, [&](auto height, int64_t row) HWY_ATTR {
-    multiply_tile<height>(reinterpret_cast<const int32_t*>(rows + row * stride), stride / 4, wide, prefetcher,
-                          sums + row * kPanel);
+    multiply_tile<height>(rows + row * stride, stride, wide, prefetcher, sums + row * kPanel);
   });
 }
 

@@ -53,16 +53,16 @@ HWY_INLINE ShortVec sum_chains(ShortVec sums, int64_t chain) {
 }
 
 // Bands of rows are searched side by side, so that successive residues seldom wait for the same sums.
-int64_t find_excess(const ByteRows& described, int64_t chain, int64_t row_step, ChainId* found, int64_t limit) {
+int64_t find_excess(const ByteRows& described, int64_t chain, ChainId* found, int64_t limit) {
   constexpr int64_t kBand = 16;
   const ByteRows rows = described;
   const uint64_t chain_starts = chain == 1 ? 0xFFFF : chain == 2 ? 0x5555 : 0x1111;
   // The larger of the positive and the negative sum is half of sum(abs(x)) + abs(sum(x)).
   const ShortVec budget = hn::Set(Shorts(), rows.is_signed ? 2 * kSignedBudget : kUnsignedBudget);
   int64_t count = 0;
-  for (int64_t band = 0; band < rows.count; band += kBand * row_step) {
+  for (int64_t band = 0; band < rows.count; band += kBand) {
     for (int64_t word = 0; word * 4 < rows.length; word += kLanes) {
-      for (int64_t row = band; row < std::min(rows.count, band + kBand * row_step); row += row_step) {
+      for (int64_t row = band; row < std::min(rows.count, band + kBand); ++row) {
         const auto bytes = hn::BitCast(SignedBytes(), load_words(rows.words + row * rows.stride + word));
         ShortVec size =
             sum_chains(sum_pairs(hn::BitCast(UnsignedBytes(), rows.is_signed ? hn::Abs(bytes) : bytes)), chain);
@@ -84,13 +84,13 @@ template <int64_t kChain, bool kSignedRows, size_t kRows>
 HWY_NOINLINE void multiply_tile(const Factors& factors, int64_t row, Prefetcher& shared_prefetcher, int32_t* sums) {
   XG_UNROLL for (size_t i = 0; i < 2 * kRows; ++i) store_words(hn::Zero(Ints()), sums + i * kLanes);
   Prefetcher prefetcher = shared_prefetcher;
-  const int64_t stride = factors.stride;
-  const int32_t* rows = static_cast<const int32_t*>(factors.rows) + row * stride;
+  TileRows rows(static_cast<const int32_t*>(factors.rows) + row * factors.stride, factors.stride);
   const auto* panel = static_cast<const int32_t*>(factors.panel);
-  for (const int32_t* end = rows + factors.depth; rows != end; rows += kChain, panel += kChain * kPanel) {
+  for (const int32_t* end = panel + factors.depth * kPanel; panel != end;
+       rows.advance(kChain), panel += kChain * kPanel) {
     prefetcher.step();
     ByteSums chain_sums[kRows][2];
-    multiply_bytes<kChain, kSignedRows>(rows, stride, panel, chain_sums);
+    multiply_bytes<kChain, kSignedRows>(rows, panel, chain_sums);
     XG_UNROLL for (size_t i = 0; i < 2 * kRows; ++i) {
       store_words(hn::Add(chain_sums[i / 2][i % 2].total(), load_words(sums + i * kLanes)), sums + i * kLanes);
     }
@@ -126,7 +126,7 @@ void add_residues_of(const Residue* residue, int64_t count, const int32_t* panel
   for (; count > 0; --count, ++residue) {
     int32_t* row = sums + residue->sums;
     ByteSums products[1][2];
-    multiply_bytes<1, kSignedRows>(&residue->word, 0, panel + residue->weights, products);
+    multiply_bytes<1, kSignedRows>(TileRows(&residue->word, 0), panel + residue->weights, products);
     XG_UNROLL for (int64_t j = 0; j < 2; ++j)
         store_words(hn::Add(products[0][j].total(), load_words(row + j * kLanes)), row + j * kLanes);
   }

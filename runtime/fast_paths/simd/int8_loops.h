@@ -54,9 +54,8 @@ struct Int8Loops {
 
   // Signed bytes saturate. For signed rows, `row_terms` receives what makes up for the weights' offset of 128.
   void (*prepare_bytes)(const ByteRows& rows, int32_t* row_terms);
-  // Lists the prepared chains that are over budget, of every `row_step`th row. Gives up once it has found `limit`, and
-  // may list 16 more.
-  int64_t (*find_excess)(const ByteRows& rows, int64_t chain, int64_t row_step, ChainId* found, int64_t limit);
+  // Lists the prepared chains that are over budget. Gives up once it has found `limit`, and may list 16 more.
+  int64_t (*find_excess)(const ByteRows& rows, int64_t chain, ChainId* found, int64_t limit);
   // Chains have 1, 2 or 4 words, and divide the depth.
   void (*multiply_chains)(const Factors& factors, int64_t chain, bool signed_rows, int64_t rows, int32_t* sums);
   void (*add_residues)(const Residue* residues, int64_t count, bool signed_rows, const int32_t* panel, int32_t* sums);

@@ -27,27 +27,26 @@ HWY_NOINLINE void multiply_tile(const Factors& factors, int64_t row, Prefetcher&
   const hn::ScalableTag<T> d;
   hn::Vec<decltype(d)> sums[kRows][kVectors];
   XG_UNROLL for (size_t i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(d);
-  const int64_t stride = factors.stride;
-  const int32_t* rows = static_cast<const int32_t*>(factors.rows) + row * stride;
+  TileRows rows(static_cast<const int32_t*>(factors.rows) + row * factors.stride, factors.stride);
   const auto* panel = static_cast<const int32_t*>(factors.panel);
   const auto accumulate = [&](int64_t k) HWY_ATTR __attribute__((always_inline)) {
     IntVec weights[kVectors];
     XG_UNROLL for (size_t j = 0; j < kVectors; ++j) weights[j] = load_words(panel + k * kPanel + j * kLanes);
     XG_UNROLL for (size_t i = 0; i < kRows; ++i) {
-      const int32_t* at = rows + i * stride + k;
+      const void* at = rows.at(i, k);
       const IntVec word =
-          hwy::IsFloat<T>() ? hn::BitCast(Ints(), splat(*reinterpret_cast<const float*>(at))) : splat_word(at);
+          hwy::IsFloat<T>() ? hn::BitCast(Ints(), splat(*static_cast<const float*>(at))) : splat_word(at);
       XG_UNROLL for (size_t j = 0; j < kVectors; ++j) sums[i][j] = multiply_add(word, weights[j], sums[i][j]);
     }
   };
   Prefetcher prefetcher = shared_prefetcher;
   int64_t left = factors.depth;
   for (; left >= kWordsPerPrefetch;
-       left -= kWordsPerPrefetch, rows += kWordsPerPrefetch, panel += kWordsPerPrefetch * kPanel) {
+       left -= kWordsPerPrefetch, rows.advance(kWordsPerPrefetch), panel += kWordsPerPrefetch * kPanel) {
     prefetcher.step();
     XG_UNROLL for (int64_t k = 0; k < kWordsPerPrefetch; ++k) accumulate(k);
   }
-  for (; left > 0; --left, ++rows, panel += kPanel) accumulate(0);
+  for (; left > 0; --left, rows.advance(1), panel += kPanel) accumulate(0);
   shared_prefetcher = prefetcher;
 
   const Block<T> out = block;

@@ -76,13 +76,36 @@ class ByteSums {
   IntVec sums_;
 };
 
+// A position in each row of a tile. Two addresses and a stride reach all six rows.
+class TileRows {
+ public:
+  HWY_INLINE TileRows(const void* first, int64_t stride_in_words)
+      : upper_(reinterpret_cast<uintptr_t>(first)), stride_(stride_in_words * 4), lower_(upper_ + 3 * stride_) {}
+
+  HWY_INLINE const void* at(size_t row, int64_t word) const {
+    return reinterpret_cast<const void*>((row < 3 ? upper_ : lower_) + row % 3 * stride_ + word * 4);
+  }
+
+  HWY_INLINE void advance(int64_t words) {
+    upper_ += words * 4;
+    lower_ += words * 4;
+    // Otherwise GCC works out every offset before the loop, and keeps them on the stack.
+    asm("" : "+r"(upper_), "+r"(lower_), "+r"(stride_));
+  }
+
+ private:
+  uintptr_t upper_;
+  uintptr_t stride_;
+  uintptr_t lower_;
+};
+
 // The products of kWords words of each of kRows rows with a panel.
 template <int64_t kWords, bool kSignedRows, size_t kRows>
-HWY_INLINE void multiply_bytes(const int32_t* rows, int64_t stride, const int32_t* panel, ByteSums (&sums)[kRows][2]) {
+HWY_INLINE void multiply_bytes(const TileRows& rows, const int32_t* panel, ByteSums (&sums)[kRows][2]) {
   XG_UNROLL for (int64_t k = 0; k < kWords; ++k) {
     const IntVec weights[2] = {load_words(panel + k * kPanel), load_words(panel + k * kPanel + kLanes)};
-    XG_UNROLL for (int64_t i = 0; i < int64_t{kRows}; ++i) {
-      const IntVec word = splat_word(rows + i * stride + k);
+    XG_UNROLL for (size_t i = 0; i < kRows; ++i) {
+      const IntVec word = splat_word(rows.at(i, k));
       XG_UNROLL for (int64_t j = 0; j < 2; ++j) {
         sums[i][j].accumulate(k == 0, kSignedRows ? weights[j] : word, kSignedRows ? word : weights[j]);
       }
