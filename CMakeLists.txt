@@ -6,6 +6,7 @@ option(XNNGRAPH_BUILD_JAVA "Build the JNI library, and off Android the jar" OFF)
 option(XNNGRAPH_BUILD_PYTHON "Build the Python module" OFF)
 option(XNNGRAPH_INSTALL "Define the install rules and the CMake package" ${PROJECT_IS_TOP_LEVEL})
 option(XNNGRAPH_BUILD_TESTS "Build the tests" OFF)
+option(XNNGRAPH_UNITY "Compile the files of a folder in batches, for a quicker first build" ON)
 option(XNNGRAPH_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/targets.cmake)

@@ -51,10 +51,33 @@ function(xg_set_includes target)
   target_compile_definitions(${target} PRIVATE XG_VERSION="${PROJECT_VERSION}")
 endfunction()
 
+# Neighbouring files instantiate the same templates, so they compile far quicker as one.
+function(xg_batch_sources target)
+  set(files_per_batch 10)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  # Highway includes each of its files again for every instruction set.
+  list(FILTER sources EXCLUDE REGEX "/simd/[^/]*$")
+  list(REMOVE_ITEM sources "${xg_empty_source}")
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source NORMALIZE)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    string(MAKE_C_IDENTIFIER "${folder}" folder)
+    list(LENGTH files_in_${folder} index)
+    list(APPEND files_in_${folder} "${source}")
+    math(EXPR batch "${index} / ${files_per_batch}")
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${folder}_${batch})
+  endforeach()
+endfunction()
+
 function(xg_configure_target target flavour)
   xg_set_options(${target} ${flavour})
   xg_set_includes(${target})
   target_precompile_headers(${target} REUSE_FROM xg_${flavour}_pch)
+  if(XNNGRAPH_UNITY)
+    xg_batch_sources(${target})
+  endif()
 endfunction()
 
 # xg_export_only(<shared library> <pattern>...) hides every other symbol, those of static dependencies included.

@@ -335,9 +335,27 @@ struct Check {
 
 #undef XG_OP
 
-using Op = std::variant<Input, Constant, State, SizeValue, Iota, Elementwise, Where, Cast, Clamp, Reshape, Permute,
-                        Slice, Broadcast, Unfold, Concat, Pad, Gather, Scatter, Linear, MatMul, Conv, ConvTranspose,
-                        MaxPool, AvgPool, Resize, Reduce, Scan, Sort, Normalize, Attention, Rope, Quantize, Dequantize,
-                        ChooseQParams, PackInt4, Check>;
+using OpVariant = std::variant<Input, Constant, State, SizeValue, Iota, Elementwise, Where, Cast, Clamp, Reshape,
+                               Permute, Slice, Broadcast, Unfold, Concat, Pad, Gather, Scatter, Linear, MatMul, Conv,
+                               ConvTranspose, MaxPool, AvgPool, Resize, Reduce, Scan, Sort, Normalize, Attention, Rope,
+                               Quantize, Dequantize, ChooseQParams, PackInt4, Check>;
+
+// Any one op. Its members are in ops.cc, since those of so wide a variant take seconds to compile wherever they are
+// used.
+class Op : public OpVariant {
+ public:
+  template <typename T>
+    requires requires { T::kName; }
+  Op(T op) : OpVariant(std::in_place_type<T>, std::move(op)) {}
+
+  Op();
+  Op(const Op&);
+  Op(Op&&) noexcept;
+  Op& operator=(const Op&);
+  Op& operator=(Op&&) noexcept;
+  ~Op();
+
+  bool operator==(const Op& other) const;
+};
 
 }  // namespace xg::graph

@@ -20,7 +20,7 @@ bool may_scale(Rewriter& r, Value product) {
   return !weight->is<Dequantize>() && !(weight->is<Cast>() && product->is<Linear>());
 }
 
-Value fold(Rewriter& r, Value node) {
+Value fold_into_layer(Rewriter& r, Value node) {
   const bool scales = node->is(Fn::kMultiply) || node->is(Fn::kDivide);
   if (!scales && !node->is(Fn::kAdd) && !node->is(Fn::kSubtract)) return nullptr;
   const auto [constant, result] = split_operands(node);
@@ -50,6 +50,6 @@ Value fold(Rewriter& r, Value node) {
 
 }  // namespace
 
-size_t fold_affine(Graph& graph) { return Rewriter::run(graph, fold); }
+size_t fold_affine(Graph& graph) { return Rewriter::run(graph, fold_into_layer); }
 
 }  // namespace xg::passes

@@ -33,7 +33,7 @@ bool must_stay(Value node) {
          (node->is<Dequantize>() && (node->rank() > 1 || size_of(node->input(0)->dtype) == 1));
 }
 
-Value fold(Rewriter& r, Value node) {
+Value fold_constant(Rewriter& r, Value node) {
   if (!node->is_constant || must_stay(node)) return nullptr;
   const auto is_small = [](Value value) { return example_bytes(value) <= kMostBytes; };
   if (!costs_nothing(node) &&
@@ -49,6 +49,6 @@ Value fold(Rewriter& r, Value node) {
 
 }  // namespace
 
-size_t fold_constants(Graph& graph) { return Rewriter::run(graph, fold); }
+size_t fold_constants(Graph& graph) { return Rewriter::run(graph, fold_constant); }
 
 }  // namespace xg::passes

@@ -20,7 +20,7 @@ Value pad_last(const Builder& b, Value value) {
                 {b.permute(padded->input(0), order), padded->input(1)});
 }
 
-Value fold(Rewriter& r, Value node) {
+Value fold_pad(Rewriter& r, Value node) {
   if (!node->is<Conv>()) return nullptr;
   const Value image = node->input(0);
   const std::optional<PortQuantization> quantized = static_parameters(image);
@@ -46,6 +46,6 @@ Value fold(Rewriter& r, Value node) {
 
 }  // namespace
 
-size_t fold_pads(Graph& graph) { return Rewriter::run(graph, fold); }
+size_t fold_pads(Graph& graph) { return Rewriter::run(graph, fold_pad); }
 
 }  // namespace xg::passes

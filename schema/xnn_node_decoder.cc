@@ -108,7 +108,7 @@ bool honours_bounds(const Node& node) {
 
 Result<Node> decode_node(const XNode& source, uint32_t position) {
   const XNodeUnion kind = source.xnode_union_type();
-  if (kind > MAX)
+  if (kind > XNodeUnion::MAX)
     return failure(Code::kUnsupported, "node ", position, " is of the unknown kind ", static_cast<int>(kind));
   if (kind == NONE || source.xnode_union() == nullptr)
     return failure(Code::kInvalidModel, "node ", position, " is empty");

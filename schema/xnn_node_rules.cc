@@ -13,7 +13,6 @@
 namespace xg::xnn {
 namespace {
 
-using enum XNNDatatype;
 using Numbers = flatbuffers::Vector<uint32_t>;
 
 // Keeps XNNPACK's 32-bit arithmetic on windows, and ours on sizes, from overflowing.

@@ -4,10 +4,11 @@
 
 #include "base/status.h"
 #include "schema/xnn_checked_graph.h"
+#include "schema/xnn_graph_generated.h"
 
 namespace xg::xnn {
 
-struct XNode;
+using enum XNNDatatype;
 
 // Reads a node's table. Its inputs and outputs are left as ids.
 Result<Node> decode_node(const XNode& source, uint32_t position);

@@ -14,8 +14,6 @@
 namespace xg::xnn {
 namespace {
 
-using enum XNNDatatype;
-
 template <typename T>
 Constant constant_of(const T* data, size_t count) {
   return {count * sizeof(T), reinterpret_cast<const std::byte*>(data)};

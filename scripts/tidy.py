@@ -30,6 +30,12 @@ def compile_flags(command: str) -> list[str]:
     return flags
 
 
+def unbatched(file: Path) -> list[Path]:
+    """The sources of a batch that CMake wrote, or else the file itself."""
+    names = re.findall(r'^#include "(.+)"', file.read_text(), re.MULTILINE) if file.parent.name == "Unity" else [file]
+    return [Path(name).resolve() for name in names]
+
+
 @functools.cache
 def direct_includes(file: Path) -> list[Path]:
     names = re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', file.read_text(), re.MULTILINE)
@@ -72,7 +78,7 @@ def main() -> int:
     arguments.cache.mkdir(parents=True, exist_ok=True)
 
     commands = json.loads((arguments.build / "compile_commands.json").read_text())
-    flags = {Path(entry["file"]).resolve(): compile_flags(entry["command"]) for entry in commands}
+    flags = {file: compile_flags(entry["command"]) for entry in commands for file in unbatched(Path(entry["file"]))}
     files = [
         file
         for file in sorted(flags)

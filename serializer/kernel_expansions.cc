@@ -23,7 +23,7 @@ Value windows_of(const Builder& b, Value image, const Window& window) {
 
 Value with_bias(const Builder& b, Value result, Value bias) { return bias != nullptr ? b.add(result, bias) : result; }
 
-Value expand(const Builder& b, const Conv& op, Value node) {
+Value for_kernels(const Builder& b, const Conv& op, Value node) {
   const Value weight = node->input(1);
   const Size pixels = element_count({node->shape.begin(), node->shape.end() - 1});
   const Size depth = weight->shape[3] * op.window.size[0] * op.window.size[1];
@@ -36,7 +36,7 @@ Value expand(const Builder& b, const Conv& op, Value node) {
 }
 
 // A convolution, by the flipped filter, of the image with zeros between its pixels.
-Value expand(const Builder& b, const ConvTranspose& op, Value node) {
+Value for_kernels(const Builder& b, const ConvTranspose& op, Value node) {
   const Window& window = op.window;
   Value image = node->input(0);
   for (int i = 0; i < 2; ++i) {
@@ -58,12 +58,12 @@ Value expand(const Builder& b, const ConvTranspose& op, Value node) {
   return b.make(conv, {image, b.flip(b.flip(node->input(1), 1), 2), node->optional_input(2)});
 }
 
-Value expand(const Builder& b, const MaxPool& op, Value node) {
+Value for_kernels(const Builder& b, const MaxPool& op, Value node) {
   if (const Value unpadded = with_explicit_padding(b, node)) return unpadded;
   return b.reduce(ReduceOp::kMaximum, windows_of(b, node->input(0), op.window), {4, 5}, false);
 }
 
-Value expand(const Builder& b, const AvgPool& op, Value node) {
+Value for_kernels(const Builder& b, const AvgPool& op, Value node) {
   const auto sums = [&](Value image) {
     return b.reduce(ReduceOp::kSum, windows_of(b, padded(b, image, op.window, b.scalar(0)), op.window), {4, 5}, false);
   };
@@ -71,7 +71,7 @@ Value expand(const Builder& b, const AvgPool& op, Value node) {
   return b.div(sums(node->input(0)), sums(b.full({1, from[1], from[2], 1}, 1)));
 }
 
-Value expand(const Builder& b, const Resize& op, Value node) {
+Value for_kernels(const Builder& b, const Resize& op, Value node) {
   Value image = node->input(0);
   for (const int axis : {2, 1}) {
     const Size from = image->shape[axis];
@@ -90,14 +90,14 @@ Value expand(const Builder& b, const Resize& op, Value node) {
   return image;
 }
 
-Value expand(const Builder& b, const Linear& /*op*/, Value node) {
+Value for_kernels(const Builder& b, const Linear& /*op*/, Value node) {
   if (const Value flat = with_flat_batch(b, node)) return flat;
   const Value x = node->input(0);
   const Value product = b.matmul(b.with_rank(x, std::max(x->rank(), 2)), b.transpose(node->input(1), 0, 1));
   return with_bias(b, b.reshape(product, node->shape), node->optional_input(2));
 }
 
-Value expand(const Builder& b, const MatMul& /*op*/, Value node) {
+Value for_kernels(const Builder& b, const MatMul& /*op*/, Value node) {
   if (const Value flat = with_flat_batch(b, node)) return flat;
   const int rank = node->rank();
   const Value products = b.mul(b.unsqueeze(node->input(0), rank), b.unsqueeze(node->input(1), rank - 2));
@@ -125,8 +125,8 @@ Value in_blocks(const Builder& b, Value node) {
   return b.reshape(b.make(node->op, operands), node->shape);
 }
 
-Value expand(const Builder& b, const Quantize& /*op*/, Value node) { return in_blocks(b, node); }
-Value expand(const Builder& b, const Dequantize& /*op*/, Value node) { return in_blocks(b, node); }
+Value for_kernels(const Builder& b, const Quantize& /*op*/, Value node) { return in_blocks(b, node); }
+Value for_kernels(const Builder& b, const Dequantize& /*op*/, Value node) { return in_blocks(b, node); }
 
 Value nudged_zero_point(const Builder& b, Value low, Value high, double min, double max) {
   const Value error = b.add(b.binary(Fn::kAdd, low, min), b.binary(Fn::kAdd, high, max));
@@ -135,7 +135,7 @@ Value nudged_zero_point(const Builder& b, Value low, Value high, double min, dou
   return b.unary(Fn::kRound, b.clamp(chosen, min, max));
 }
 
-Value expand(const Builder& b, const ChooseQParams& op, Value node) {
+Value for_kernels(const Builder& b, const ChooseQParams& op, Value node) {
   const auto [shape, blocks] = split_blocks(node->input(0)->shape, op.blocks);
   Axes within;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
@@ -192,7 +192,7 @@ Value with_explicit_padding(const Builder& b, Value max_pool) {
 Value expand_for_kernels(const Builder& b, Value node) {
   return std::visit(
       [&](const auto& op) -> Value {
-        if constexpr (requires { expand(b, op, node); }) return expand(b, op, node);
+        if constexpr (requires { for_kernels(b, op, node); }) return for_kernels(b, op, node);
         return nullptr;
       },
       node->op);

@@ -11,7 +11,7 @@ namespace {
 
 using namespace graph;
 
-Value expand(const Builder& b, const Elementwise& op, Value node) {
+Value for_xnnpack(const Builder& b, const Elementwise& op, Value node) {
   if (node->dtype != DType::kF32) return nullptr;
   const Value x = node->input(0);
   if (op.fn == Fn::kSilu) return b.mul(x, b.unary(Fn::kSigmoid, x));
@@ -26,12 +26,12 @@ Value expand(const Builder& b, const Elementwise& op, Value node) {
   return b.mul(b.binary(Fn::kMultiply, x, 0.5), b.binary(Fn::kAdd, b.unary(Fn::kTanh, b.mul(x, bend)), 1.0));
 }
 
-Value expand(const Builder& b, const Clamp& op, Value node) {
+Value for_xnnpack(const Builder& b, const Clamp& op, Value node) {
   if (op.min != op.max) return nullptr;
   return b.binary(Fn::kMinimum, b.binary(Fn::kMaximum, node->input(0), op.min), op.max);
 }
 
-Value expand(const Builder& b, const Broadcast& op, Value node) {
+Value for_xnnpack(const Builder& b, const Broadcast& op, Value node) {
   Shape repeats = op.shape;
   for (int axis = 0; axis < node->input(0)->rank(); ++axis) {
     if (node->input(0)->shape[axis] != 1) repeats[axis] = 1;
@@ -40,7 +40,7 @@ Value expand(const Builder& b, const Broadcast& op, Value node) {
 }
 
 // Every n-th element is the first of each n.
-Value expand(const Builder& b, const Slice& op, Value node) {
+Value for_xnnpack(const Builder& b, const Slice& op, Value node) {
   const Value x = node->input(0);
   if (op.step <= 1 || !op.start.is_static() || !op.length.is_static() || !x->shape[op.axis].is_static()) return nullptr;
   Shape after(x->rank(), 0);
@@ -51,7 +51,7 @@ Value expand(const Builder& b, const Slice& op, Value node) {
   return b.select(b.reshape(covered, split), op.axis + 1, 0);
 }
 
-Value expand(const Builder& b, const Concat& op, Value node) {
+Value for_xnnpack(const Builder& b, const Concat& op, Value node) {
   constexpr ptrdiff_t kMostJoined = 5;
   if (std::ssize(node->inputs) <= kMostJoined) return nullptr;
   Values parts = node->inputs;
@@ -66,10 +66,10 @@ Value expand(const Builder& b, const Concat& op, Value node) {
   return parts[0];
 }
 
-Value expand(const Builder& b, const Linear& /*op*/, Value node) { return with_flat_batch(b, node); }
-Value expand(const Builder& b, const MatMul& /*op*/, Value node) { return with_flat_batch(b, node); }
+Value for_xnnpack(const Builder& b, const Linear& /*op*/, Value node) { return with_flat_batch(b, node); }
+Value for_xnnpack(const Builder& b, const MatMul& /*op*/, Value node) { return with_flat_batch(b, node); }
 
-Value expand(const Builder& b, const MaxPool& op, Value node) {
+Value for_xnnpack(const Builder& b, const MaxPool& op, Value node) {
   if (const Value unpadded = with_explicit_padding(b, node)) return unpadded;
   Window dense = op.window;
   dense.stride = {1, 1};
@@ -102,7 +102,7 @@ Value expand_extreme(const Builder& b, const Reduce& op, Value x) {
 }
 
 // A sum along an axis is a product by a row of ones, which needs no reshape and so takes any dynamic shape.
-Value expand(const Builder& b, const Reduce& op, Value node) {
+Value for_xnnpack(const Builder& b, const Reduce& op, Value node) {
   if (node->dtype != DType::kF32) return nullptr;
   Value x = node->input(0);
   if (op.op == ReduceOp::kMaximum || op.op == ReduceOp::kMinimum) return expand_extreme(b, op, x);
@@ -123,7 +123,7 @@ Value expand(const Builder& b, const Reduce& op, Value node) {
   return x;
 }
 
-Value expand(const Builder& b, const Normalize& op, Value node) {
+Value for_xnnpack(const Builder& b, const Normalize& op, Value node) {
   Value x = node->input(0);
   const int last = node->rank() - 1;
   if (op.op == NormalizeOp::kLogSoftmax) {
@@ -143,7 +143,7 @@ Value expand(const Builder& b, const Normalize& op, Value node) {
   return x;
 }
 
-Value expand(const Builder& b, const Attention& op, Value node) {
+Value for_xnnpack(const Builder& b, const Attention& op, Value node) {
   const Size heads = node->shape[1];
   const Size groups = node->input(1)->shape[1];
   // Grouped heads get an axis of their own, along which keys and values broadcast.
@@ -173,7 +173,7 @@ Value expand(const Builder& b, const Attention& op, Value node) {
   return b.reshape(b.matmul(weights, grouped(node->input(2))), node->shape);
 }
 
-Value expand(const Builder& b, const Rope& op, Value node) {
+Value for_xnnpack(const Builder& b, const Rope& op, Value node) {
   const Value x = node->input(0);
   const Size half = floor_divide(x->shape.back(), 2);
   Shape pairs = x->shape;
@@ -192,7 +192,7 @@ Value expand(const Builder& b, const Rope& op, Value node) {
 Value expand_for_xnnpack(const Builder& b, Value node) {
   return std::visit(
       [&](const auto& op) -> Value {
-        if constexpr (requires { expand(b, op, node); }) return expand(b, op, node);
+        if constexpr (requires { for_xnnpack(b, op, node); }) return for_xnnpack(b, op, node);
         return nullptr;
       },
       node->op);

@@ -11,7 +11,7 @@ namespace xg::tools {
 namespace {
 
 // A heading, over a table whose first column counts. Empty without rows.
-std::string section(const std::string& heading, std::vector<Row> rows) {
+std::string listing(const std::string& heading, std::vector<Row> rows) {
   if (rows.empty()) return "";
   const std::string alignment = "r" + std::string(rows[0].size() - 1, 'l');
   return cat(heading, ":\n", format_table(alignment, std::move(rows)));
@@ -69,9 +69,9 @@ std::vector<Row> layer_rows(const std::vector<passes::LayerOutcome>& layers, boo
 std::string counted(size_t count, std::string_view noun) { return cat(count, ' ', noun, count == 1 ? "" : "s"); }
 
 std::string steps_text(const serializer::Written& written, const passes::Tally& tally) {
-  return section(cat("Delegated to XNNPACK, in ", counted(written.delegate_steps, "step")), delegated_rows(written)) +
-         section(cat("On kernels, in ", counted(written.kernel_steps, "step")), kernel_rows(written)) +
-         section("Fused", fused_rows(written, tally));
+  return listing(cat("Delegated to XNNPACK, in ", counted(written.delegate_steps, "step")), delegated_rows(written)) +
+         listing(cat("On kernels, in ", counted(written.kernel_steps, "step")), kernel_rows(written)) +
+         listing("Fused", fused_rows(written, tally));
 }
 
 std::string quantized_text(const passes::QuantizerResult& result, QuantizeScheme scheme) {
@@ -82,8 +82,8 @@ std::string quantized_text(const passes::QuantizerResult& result, QuantizeScheme
     rows.push_back({cat(result.balanced_norms), "norm", "rescaled, with the weights after it, to flatten outliers"});
   const std::string heading = cat("Quantized, with int8 activations whose scales are ",
                                   scheme == QuantizeScheme::kInt8 ? "fixed" : "chosen at run time");
-  return (rows.empty() ? "Nothing was quantized\n" : section(heading, rows)) +
-         section("Not quantized", layer_rows(result.layers, false));
+  return (rows.empty() ? "Nothing was quantized\n" : listing(heading, rows)) +
+         listing("Not quantized", layer_rows(result.layers, false));
 }
 
 std::string relaxations_text(const std::vector<std::string>& notes) {

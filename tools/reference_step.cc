@@ -64,7 +64,7 @@ double relative_tolerance(DType dtype) {
 
 bool is_same(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
 
-Dims position_of(int64_t index, const Dims& sizes) {
+Dims coordinates_of(int64_t index, const Dims& sizes) {
   Dims position(sizes.size());
   for (size_t axis = sizes.size(); axis-- > 0; index /= sizes[axis]) position[axis] = index % sizes[axis];
   return position;
@@ -144,7 +144,7 @@ std::optional<std::string> ReferenceStep::difference(const Tensor& got) const {
   const size_t worst =
       std::ranges::max(wrong, {}, [&](size_t i) { return std::fmin(std::abs(actual[i] - wanted[i]), HUGE_VAL); });
   return cat(wrong.size(), " of ", wanted.size(), " elements differ; element ",
-             position_of(static_cast<int64_t>(worst), got.sizes), " is ", actual[worst], " and should be ",
+             coordinates_of(static_cast<int64_t>(worst), got.sizes), " is ", actual[worst], " and should be ",
              wanted[worst]);
 }
 

@@ -9,7 +9,6 @@ namespace xg::visitors {
 namespace {
 
 using namespace graph;
-using enum xnn::XNodeUnion;
 
 struct Function {
   Fn fn;

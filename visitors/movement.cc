@@ -8,7 +8,6 @@ namespace xg::visitors {
 namespace {
 
 using namespace graph;
-using enum xnn::XNodeUnion;
 
 // A size that changes is written as 0.
 std::vector<uint32_t> fixed_sizes(const Shape& shape) {

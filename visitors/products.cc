@@ -12,7 +12,6 @@ namespace xg::visitors {
 namespace {
 
 using namespace graph;
-using enum xnn::XNodeUnion;
 using xnn::XNNDatatype;
 using Granularity = QuantizedWeight::Granularity;
 

@@ -7,7 +7,6 @@ namespace xg::visitors {
 namespace {
 
 using namespace graph;
-using enum xnn::XNodeUnion;
 
 xnn::PoolNodeT pool_table(const Window& window) {
   auto table = with_padding<xnn::PoolNodeT>(window);

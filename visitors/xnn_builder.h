@@ -12,6 +12,8 @@
 
 namespace xg::visitors {
 
+using enum xnn::XNodeUnion;
+
 // Thrown by a visitor: why XNNPACK cannot run its node.
 struct Refusal {
   std::string reason;

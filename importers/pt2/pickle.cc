@@ -9,8 +9,6 @@
 namespace xg::importers::pt2 {
 namespace {
 
-using Kind = Pickled::Kind;
-
 constexpr size_t kMaxObjects = size_t{1} << 20;
 constexpr size_t kLongestGlobal = 256;
 
@@ -53,13 +51,13 @@ class Machine {
       case kBinInt2: return push_integer(static_cast<int64_t>(input_.number(2)));
       case kBinInt: return push_integer(signed_number(4));
       case kLong1: return push_integer(signed_number(static_cast<int>(input_.number(1))));
-      case kBinFloat: return push({.kind = Kind::kFloat, .real = std::bit_cast<double>(__builtin_bswap64(input_.number(8)))});
+      case kBinFloat: return push({.kind = Pickled::Kind::kFloat, .real = std::bit_cast<double>(__builtin_bswap64(input_.number(8)))});
       case kShortBinUnicode: case kShortBinBytes: return push_text(1);
       case kBinUnicode: case kBinBytes: return push_text(4);
       case kEmptyTuple: case kEmptyList: case kEmptySet: return push_sequence(0);
       case kTuple1: case kTuple2: case kTuple3: return push_sequence(opcode - kTuple1 + 1);
       case kTuple: case kFrozenSet: return push_sequence(count_to_mark());
-      case kEmptyDict: return push({.kind = Kind::kDict});
+      case kEmptyDict: return push({.kind = Pickled::Kind::kDict});
       case kAppend: return extend(1);
       case kSetItem: return extend(2);
       case kAppends: case kSetItems: case kAddItems: return extend(count_to_mark());
@@ -71,7 +69,7 @@ class Machine {
       case kGlobalName: { const std::string_view module = line(); return push_global(module, line()); }
       case kStackGlobal: { const Pickled* name = pop(); return push_global(pop()->text, name->text); }
       case kReduce: case kNewObj: return record_call();
-      case kBinPersId: return push({.kind = Kind::kPersistent, .arguments = pop()});
+      case kBinPersId: return push({.kind = Pickled::Kind::kPersistent, .arguments = pop()});
       case kBuild: { const Pickled* state = pop(); top()->state = state; return; }
       case kStop: return;
     }
@@ -80,20 +78,22 @@ class Machine {
   }
 
   void push(Pickled object) { stack_.push_back(&objects_.emplace_back(std::move(object))); }
-  void push_integer(int64_t value) { push({.kind = Kind::kInteger, .integer = value}); }
-  void push_sequence(size_t count) { push({.kind = Kind::kSequence, .items = pop_many(count)}); }
+  void push_integer(int64_t value) { push({.kind = Pickled::Kind::kInteger, .integer = value}); }
+  void push_sequence(size_t count) { push({.kind = Pickled::Kind::kSequence, .items = pop_many(count)}); }
   void push_text(int length_width) {
-    push({.kind = Kind::kText, .text = std::string(as_text(input_.take(input_.number(length_width))))});
+    push({.kind = Pickled::Kind::kText, .text = std::string(as_text(input_.take(input_.number(length_width))))});
   }
   void push_global(std::string_view module, std::string_view name) {
     XG_REQUIRE(module.size() + name.size() < kLongestGlobal, "a pickle names a class with an overlong name");
-    push({.kind = Kind::kGlobal, .text = cat(module, '.', name)});
+    push({.kind = Pickled::Kind::kGlobal, .text = cat(module, '.', name)});
   }
 
   void record_call() {
     const Pickled* arguments = pop();
     const Pickled* callee = pop();
-    push({.kind = Kind::kCall, .text = callee->kind == Kind::kGlobal ? callee->text : "", .arguments = arguments});
+    push({.kind = Pickled::Kind::kCall,
+          .text = callee->kind == Pickled::Kind::kGlobal ? callee->text : "",
+          .arguments = arguments});
   }
 
   void extend(size_t count) {
@@ -155,12 +155,12 @@ const Pickled& Pickled::argument(size_t index) const {
 }
 
 int64_t Pickled::as_integer() const {
-  XG_REQUIRE(kind == Kind::kInteger, "a pickle holds something else where an integer is expected");
+  XG_REQUIRE(kind == Pickled::Kind::kInteger, "a pickle holds something else where an integer is expected");
   return integer;
 }
 
 std::vector<int64_t> Pickled::as_integers() const {
-  XG_REQUIRE(kind == Kind::kSequence, "a pickle holds something else where a tuple is expected");
+  XG_REQUIRE(kind == Pickled::Kind::kSequence, "a pickle holds something else where a tuple is expected");
   std::vector<int64_t> values;
   for (const Pickled* item : items) values.push_back(item->as_integer());
   return values;
@@ -168,7 +168,7 @@ std::vector<int64_t> Pickled::as_integers() const {
 
 const Pickled* Pickled::find(std::string_view key) const {
   for (size_t i = 0; i + 1 < items.size(); i += 2) {
-    if (items[i]->kind == Kind::kText && items[i]->text == key) return items[i + 1];
+    if (items[i]->kind == Pickled::Kind::kText && items[i]->text == key) return items[i + 1];
   }
   return nullptr;
 }

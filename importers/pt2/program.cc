@@ -10,8 +10,6 @@
 namespace xg::importers::pt2 {
 namespace {
 
-using Kind = Argument::Kind;
-
 constexpr int64_t kSchemaMajor = 8;
 constexpr int64_t kStridedLayout = 7;
 constexpr int64_t kHalf = 6;
@@ -33,31 +31,32 @@ Argument read_argument(const Json& json);
 // The payload of the variant "as_<type>". The variants for lists hold the same payloads.
 Argument read_payload(std::string_view type, const Json& json) {
   if (type == "none") return {};
-  if (type == "bool") return {.kind = Kind::kBool, .integer = json.boolean()};
+  if (type == "bool") return {.kind = Argument::Kind::kBool, .integer = json.boolean()};
   if (type == "int" || type == "scalar_type" || type == "layout" || type == "memory_format") {
-    return {.kind = Kind::kInteger, .integer = json.integer()};
+    return {.kind = Argument::Kind::kInteger, .integer = json.integer()};
   }
-  if (type == "float") return {.kind = Kind::kFloat, .real = json.real()};
+  if (type == "float") return {.kind = Argument::Kind::kFloat, .real = json.real()};
   if (type == "complex") {
-    return {.kind = Kind::kComplex,
+    return {.kind = Argument::Kind::kComplex,
             .items = {read_payload("float", json["real"]), read_payload("float", json["imag"])}};
   }
-  if (type == "string" || type == "operator") return {.kind = Kind::kText, .text = json.text()};
-  if (type == "device") return {.kind = Kind::kText, .text = json["type"].text()};
-  if (type == "tensor") return {.kind = Kind::kTensor, .text = json["name"].text()};
-  if (type == "name") return {.kind = Kind::kNumber, .text = json.text()};
+  if (type == "string" || type == "operator") return {.kind = Argument::Kind::kText, .text = json.text()};
+  if (type == "device") return {.kind = Argument::Kind::kText, .text = json["type"].text()};
+  if (type == "tensor") return {.kind = Argument::Kind::kTensor, .text = json["name"].text()};
+  if (type == "name") return {.kind = Argument::Kind::kNumber, .text = json.text()};
   if (type == "sym_int" || type == "sym_float" || type == "sym_bool" || type == "optional_tensor") {
     return read_argument(json);
   }
   if (type == "graph")
-    return {.kind = Kind::kGraph, .graph = std::make_shared<ExportedGraph>(read_graph(json["graph"]))};
-  if (!type.ends_with('s') || !json.is<Json::Array>()) return {.kind = Kind::kUnsupported, .text = std::string(type)};
+    return {.kind = Argument::Kind::kGraph, .graph = std::make_shared<ExportedGraph>(read_graph(json["graph"]))};
+  if (!type.ends_with('s') || !json.is<Json::Array>())
+    return {.kind = Argument::Kind::kUnsupported, .text = std::string(type)};
 
   std::string_view item_type = type.substr(0, type.size() - 1);
   if (type == "int_lists") item_type = "ints";
   if (type == "float_lists") item_type = "floats";
   if (type == "nested_tensors") item_type = "tensors";
-  Argument list{.kind = Kind::kList};
+  Argument list{.kind = Argument::Kind::kList};
   list.items.reserve(json.items().size());
   for (const Json& item : json.items()) list.items.push_back(read_payload(item_type, item));
   return list;
@@ -70,7 +69,7 @@ Argument read_argument(const Json& json) {
 }
 
 void flatten_into(std::vector<Argument>& leaves, Argument argument) {
-  if (argument.kind != Kind::kList) return leaves.push_back(std::move(argument));
+  if (argument.kind != Argument::Kind::kList) return leaves.push_back(std::move(argument));
   for (Argument& item : argument.items) flatten_into(leaves, std::move(item));
 }
 

@@ -10,8 +10,6 @@
 namespace xg::importers::pt2 {
 namespace {
 
-using Kind = Pickled::Kind;
-
 constexpr std::string_view kRebuildTensor = "torch._utils._rebuild_tensor_v";
 constexpr std::string_view kRebuildTyped = "torch._tensor._rebuild_from_type_v2";
 constexpr int kMaxWrappers = 8;
@@ -28,7 +26,7 @@ DType storage_dtype(std::string_view storage_class) {
 
 const Pickled& without_parameter_wrappers(const Pickled& object) {
   const Pickled* inner = &object;
-  for (int i = 0; i < kMaxWrappers && inner->kind == Kind::kCall; ++i) {
+  for (int i = 0; i < kMaxWrappers && inner->kind == Pickled::Kind::kCall; ++i) {
     if (inner->text.starts_with("torch._utils._rebuild_parameter")) inner = &inner->argument(0);
   }
   return *inner;
@@ -37,7 +35,7 @@ const Pickled& without_parameter_wrappers(const Pickled& object) {
 // The tuple (storage, offset, sizes, strides, ...) of a plain tensor, or null.
 const Pickled* tensor_arguments(const Pickled& wrapped) {
   const Pickled& object = without_parameter_wrappers(wrapped);
-  if (object.kind != Kind::kCall) return nullptr;
+  if (object.kind != Pickled::Kind::kCall) return nullptr;
   if (object.text.starts_with(kRebuildTensor)) return object.arguments;
   const bool has_attributes = object.text == kRebuildTyped && object.argument(0).text.starts_with(kRebuildTensor);
   return has_attributes ? &object.argument(2) : nullptr;
@@ -50,9 +48,9 @@ std::optional<std::vector<const Pickled*>> children(const Pickled& object) {
     for (size_t i = 1; i < dict.items.size(); i += 2) values.push_back(dict.items[i]);
     return values;
   };
-  if (object.kind == Kind::kSequence) return object.items;
-  if (object.kind == Kind::kDict) return values_of(object);
-  if (object.kind != Kind::kCall || object.text.starts_with("torch.")) return std::nullopt;
+  if (object.kind == Pickled::Kind::kSequence) return object.items;
+  if (object.kind == Pickled::Kind::kDict) return values_of(object);
+  if (object.kind != Pickled::Kind::kCall || object.text.starts_with("torch.")) return std::nullopt;
   if (!object.items.empty()) return values_of(object);
   return object.state != nullptr ? values_of(*object.state) : object.arguments->items;
 }
@@ -109,11 +107,12 @@ SavedObject::SavedObject(const SharedBytes& file)
 bool SavedObject::is_tensor() const { return tensor_arguments(*object_) != nullptr; }
 
 graph::Tensor SavedObject::tensor() const {
-  if (object_->kind == Kind::kInteger) return graph::Tensor::from_integers(DType::kI64, {}, {&object_->integer, 1});
-  if (object_->kind == Kind::kFloat) return graph::Tensor::from_floats(DType::kF64, {}, {&object_->real, 1});
+  if (object_->kind == Pickled::Kind::kInteger)
+    return graph::Tensor::from_integers(DType::kI64, {}, {&object_->integer, 1});
+  if (object_->kind == Pickled::Kind::kFloat) return graph::Tensor::from_floats(DType::kF64, {}, {&object_->real, 1});
   const Pickled* arguments = tensor_arguments(*object_);
   if (arguments == nullptr) refuse("a saved object is not a plain tensor with data, but ", class_name());
-  XG_REQUIRE(arguments->items.size() >= 4 && arguments->items[0]->kind == Kind::kPersistent,
+  XG_REQUIRE(arguments->items.size() >= 4 && arguments->items[0]->kind == Pickled::Kind::kPersistent,
              "a saved tensor is damaged");
   const Pickled& id = *arguments->items[0];  // ("storage", class, key, device, count)
   return view_of_storage(file_->storage(id.argument(2).text), storage_dtype(id.argument(1).text),
@@ -123,7 +122,7 @@ graph::Tensor SavedObject::tensor() const {
 
 std::string SavedObject::class_name() const {
   const Pickled& object = without_parameter_wrappers(*object_);
-  if (object.kind != Kind::kCall) return "a built-in Python value";
+  if (object.kind != Pickled::Kind::kCall) return "a built-in Python value";
   return object.text == kRebuildTyped ? object.argument(1).text : object.text;
 }
 
@@ -132,7 +131,7 @@ SavedObject SavedObject::attribute(std::string_view name) const {
   XG_REQUIRE(object.text == kRebuildTyped, class_name(), " is not a tensor subclass");
   const Pickled* state = &object.argument(3);
   // A class with slots saves the pair (attributes, slots).
-  if (state->kind == Kind::kSequence && !state->items.empty()) state = state->items.front();
+  if (state->kind == Pickled::Kind::kSequence && !state->items.empty()) state = state->items.front();
   const Pickled* value = state->find(name);
   XG_REQUIRE(value != nullptr, "the saved ", class_name(), " has no attribute ", name);
   return {file_, *value};

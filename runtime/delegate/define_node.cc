@@ -49,7 +49,7 @@ std::array<size_t, xnn::kMaxDims> per_axis(const flatbuffers::Vector<uint32_t>* 
   return result;
 }
 
-uint32_t translate(uint32_t flags, uint32_t ours, uint32_t theirs) { return (flags & ours) != 0 ? theirs : 0; }
+uint32_t translate_flag(uint32_t flags, uint32_t ours, uint32_t theirs) { return (flags & ours) != 0 ? theirs : 0; }
 
 xnn_status define_unary(xnn_subgraph_t subgraph, const xnn::Node& node, const NodeIds& ids) {
   xnn_unary_params parameters{};
@@ -133,10 +133,10 @@ xnn_status define_node(xnn_subgraph_t subgraph, const xnn::Node& node, const Nod
       return xnn_define_softmax(subgraph, in[0], out, 0);
     case Family::kFullyConnected:
       return xnn_define_fully_connected(subgraph, node.min, node.max, in[0], in[1], in[2], out,
-                                        translate(node.flags, xnn::kTransposeWeights, XNN_FLAG_TRANSPOSE_WEIGHTS));
+                                        translate_flag(node.flags, xnn::kTransposeWeights, XNN_FLAG_TRANSPOSE_WEIGHTS));
     case Family::kMatmul:
       return xnn_define_batch_matrix_multiply(subgraph, in[0], in[1], out,
-                                              translate(node.flags, xnn::kTransposeWeights, XNN_FLAG_TRANSPOSE_B));
+                                              translate_flag(node.flags, xnn::kTransposeWeights, XNN_FLAG_TRANSPOSE_B));
     case Family::kAttention:
 #ifdef XNN_VALUE_FLAG_PERSISTENT  // Later versions of XNNPACK have neither this flag nor the node.
       return xnn_define_scaled_dot_product_attention(subgraph, xnn_attention_logits_cap_type_none, nullptr, in[0],
@@ -151,12 +151,13 @@ xnn_status define_node(xnn_subgraph_t subgraph, const xnn::Node& node, const Nod
     case Family::kMean: {
       const size_t axes[] = {rank - 3, rank - 2};
       return xnn_define_static_reduce(subgraph, xnn_reduce_mean, 2, axes, in[0], out,
-                                      translate(node.flags, xnn::kKeepDims, XNN_FLAG_KEEP_DIMS));
+                                      translate_flag(node.flags, xnn::kKeepDims, XNN_FLAG_KEEP_DIMS));
     }
     case Family::kResize: {
       const auto& resize = node.as<xnn::ResizeNode>();
-      return xnn_define_static_resize_bilinear_2d(subgraph, resize.new_height(), resize.new_width(), in[0], out,
-                                                  translate(node.flags, xnn::kAlignCorners, XNN_FLAG_ALIGN_CORNERS));
+      return xnn_define_static_resize_bilinear_2d(
+          subgraph, resize.new_height(), resize.new_width(), in[0], out,
+          translate_flag(node.flags, xnn::kAlignCorners, XNN_FLAG_ALIGN_CORNERS));
     }
     case Family::kCopy:
     case Family::kReshape:

@@ -8,9 +8,6 @@
 namespace xg::runtime::testing {
 namespace {
 
-constexpr double kInf = std::numeric_limits<double>::infinity();
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-
 Tensor floats(const Shape& shape, double size = 2) {
   return Tensor::random(DType::kF32, shape, -size, size, random_input_layout());
 }

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <functional>
+#include <limits>
 #include <memory>
 #include <random>
 #include <vector>
@@ -15,6 +16,9 @@
 namespace xg::runtime::testing {
 
 using Shape = std::vector<int64_t>;
+
+inline constexpr double kInf = std::numeric_limits<double>::infinity();
+inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 // Every test runs once for each SIMD target that the machine has.
 class EveryTarget : public ::testing::TestWithParam<int64_t> {

@@ -8,10 +8,7 @@ namespace xg::runtime::testing {
 namespace {
 
 using fb::MapOp;
-using Code = std::vector<fb::MapInstruction>;
-
-constexpr double kInf = std::numeric_limits<double>::infinity();
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+using Instructions = std::vector<fb::MapInstruction>;
 
 fb::MapInstruction op(MapOp kind, DType dtype, uint32_t a = 0, uint32_t b = 0, uint32_t c = 0) {
   return {kind, static_cast<fb::DType>(dtype), a, b, c, 0};
@@ -26,7 +23,7 @@ fb::MapInstruction constant(DType dtype, double value) {
           is_float(dtype) ? std::bit_cast<int64_t>(value) : static_cast<int64_t>(value)};
 }
 
-Status map(Code code, const std::vector<Tensor>& inputs, const Tensor& output) {
+Status map(Instructions code, const std::vector<Tensor>& inputs, const Tensor& output) {
   fb::MapT work;
   work.code = std::move(code);
   return run(work, inputs, {output});
@@ -235,22 +232,22 @@ TEST_P(Map, RefusesSenselessCode) {
   constexpr DType kF32 = DType::kF32;
   const auto load = op(MapOp::Load, kF32);
   const Tensor x(kF32, {3});
-  for (const Code& code : std::vector<Code>{{},
-                                            {op(MapOp::Load, kF32, 1)},
-                                            {op(MapOp::Load, DType::kF64), op(MapOp::Cast, kF32)},
-                                            {op(MapOp::Abs, kF32)},
-                                            {load, op(MapOp::Add, kF32, 0, 1)},
-                                            {load, op(MapOp::And, kF32)},
-                                            {load, op(MapOp::Where, kF32)},
-                                            {load, op(MapOp::Less, kF32)},
-                                            {load, op(MapOp::Cast, DType::kI32)},
-                                            {op(MapOp::Iota, kF32, 1)},
-                                            {op(MapOp::Size, kF32, 2)},
-                                            {load, op(static_cast<MapOp>(200), kF32)},
-                                            {op(MapOp::Iota, static_cast<DType>(99))}}) {
-    EXPECT_EQ(map(code, {x}, x).code(), xg::Code::kInvalidModel);
+  for (const Instructions& code : std::vector<Instructions>{{},
+                                                            {op(MapOp::Load, kF32, 1)},
+                                                            {op(MapOp::Load, DType::kF64), op(MapOp::Cast, kF32)},
+                                                            {op(MapOp::Abs, kF32)},
+                                                            {load, op(MapOp::Add, kF32, 0, 1)},
+                                                            {load, op(MapOp::And, kF32)},
+                                                            {load, op(MapOp::Where, kF32)},
+                                                            {load, op(MapOp::Less, kF32)},
+                                                            {load, op(MapOp::Cast, DType::kI32)},
+                                                            {op(MapOp::Iota, kF32, 1)},
+                                                            {op(MapOp::Size, kF32, 2)},
+                                                            {load, op(static_cast<MapOp>(200), kF32)},
+                                                            {op(MapOp::Iota, static_cast<DType>(99))}}) {
+    EXPECT_EQ(map(code, {x}, x).code(), Code::kInvalidModel);
   }
-  EXPECT_EQ(map({load}, {Tensor(kF32, {4})}, x).code(), xg::Code::kInvalidModel);
+  EXPECT_EQ(map({load}, {Tensor(kF32, {4})}, x).code(), Code::kInvalidModel);
 }
 
 }  // namespace

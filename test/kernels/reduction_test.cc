@@ -10,7 +10,6 @@ namespace {
 
 using fb::ReduceOp;
 
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr std::array kTypes{DType::kF32, DType::kF64, DType::kI32, DType::kI64, DType::kI8, DType::kBool};
 
 // Values with many ties, whose products stay small, and perhaps two NaNs.

@@ -75,7 +75,7 @@ Alias dropout(Call& c) {
   return c.self().alias();
 }
 
-constexpr Row kRows[] = {
+constexpr Row kActivationRows[] = {
     {"relu", [](Call& c) { return c.clamp(c.self().tensor(), 0, kInfinity); }},
     {"relu6", [](Call& c) { return c.clamp(c.self().tensor(), 0, 6); }},
     {"hardtanh", [](Call& c) { return c.clamp(c.self().tensor(), c["min_val"].real(-1), c["max_val"].real(1)); }},
@@ -104,6 +104,6 @@ constexpr Row kRows[] = {
 
 }  // namespace
 
-Family activation_family() { return {"Activations and dropout", kRows}; }
+Family activation_family() { return {"Activations and dropout", kActivationRows}; }
 
 }  // namespace xg::importers::pt2

@@ -102,7 +102,7 @@ Value encoder_layer(Call& c) {
   });
 }
 
-constexpr Row kRows[] = {
+constexpr Row kAttentionRows[] = {
     {"scaled_dot_product_attention _scaled_dot_product_flash_attention_for_cpu _scaled_dot_product_attention_math",
      scaled_dot_product_attention},
     {"_native_multi_head_attention", multi_head_attention},
@@ -111,6 +111,6 @@ constexpr Row kRows[] = {
 
 }  // namespace
 
-Family attention_family() { return {"Attention", kRows}; }
+Family attention_family() { return {"Attention", kAttentionRows}; }
 
 }  // namespace xg::importers::pt2

@@ -45,7 +45,7 @@ std::vector<Datum> part_by_part(Call& c) {
   return results;
 }
 
-Complex operand(Call& c, size_t position) { return complex_operand(c.at(position), c.result_dtype()); }
+Complex operand_at(Call& c, size_t position) { return complex_operand(c.at(position), c.result_dtype()); }
 
 Alias part(Call& c, size_t index) {
   if (c.self().datum().kind != Kind::kComplex) refuse("its operand is not complex");
@@ -71,7 +71,7 @@ Datum copied_view(Call& c) {
 Complex conjugated(Call& c, Complex z) {
   return {z.real, z.imaginary != nullptr ? c.unary(Fn::kNegate, z.imaginary) : nullptr};
 }
-Complex conjugate(Call& c) { return conjugated(c, operand(c, 0)); }
+Complex conjugate(Call& c) { return conjugated(c, operand_at(c, 0)); }
 
 Complex multiplied(Call& c, const Complex& x, const Complex& y) {
   return complex_product(c, x, y, [&](Value a, Value b) { return c.mul(a, b); });
@@ -82,11 +82,11 @@ Value squared_magnitude(Call& c, const Complex& z) {
   return plus_optional(c, squares.real, squares.imaginary);
 }
 
-Complex divide(Call& c) {
-  const Complex divisor = operand(c, 1);
-  if (divisor.imaginary == nullptr) return operand(c, 0).map([&](Value x) { return c.div(x, divisor.real); });
+Complex complex_divide(Call& c) {
+  const Complex divisor = operand_at(c, 1);
+  if (divisor.imaginary == nullptr) return operand_at(c, 0).map([&](Value x) { return c.div(x, divisor.real); });
   const Value norm = squared_magnitude(c, divisor);
-  return multiplied(c, operand(c, 0), conjugated(c, divisor)).map([&](Value x) { return c.div(x, norm); });
+  return multiplied(c, operand_at(c, 0), conjugated(c, divisor)).map([&](Value x) { return c.div(x, norm); });
 }
 
 Complex polar(Call& c, Value magnitude, Value angle) {
@@ -99,19 +99,19 @@ Complex narrow_operand(const Arg& argument) {
                     : Complex{argument.float32()};
 }
 
-Complex matrix_product(Call& c) {
+Complex complex_matrix_product(Call& c) {
   return complex_product(c, narrow_operand(c.at(0)), narrow_operand(c.at(1)),
                          [&](Value a, Value b) { return matmul(c, a, b); });
 }
 
-Complex einsum(Call& c) {
+Complex complex_einsum(Call& c) {
   const std::vector<Arg> tensors = c["tensors"].items();
   if (tensors.size() != 2) refuse("an einsum of complex tensors must have two operands");
   return complex_product(c, narrow_operand(tensors[0]), narrow_operand(tensors[1]),
                          [&](Value a, Value b) { return einsum_of(c, {a, b}); });
 }
 
-constexpr Row kRows[] = {
+constexpr Row kComplexRows[] = {
     {"alias detach lift_fresh lift_fresh_copy resolve_conj resolve_neg clone contiguous to type_as _to_copy copy "
      "view.default view_as _unsafe_view reshape flatten unflatten squeeze unsqueeze permute transpose t movedim expand "
      "expand_as slice select narrow split split_with_sizes chunk unbind cat stack repeat flip roll fft_fftshift "
@@ -139,12 +139,12 @@ constexpr Row kRows[] = {
      }},
     {"polar", [](Call& c) { return polar(c, c.at(0).tensor(), c.at(1).tensor()); }},
     {"exp", [](Call& c) { return polar(c, c.unary(Fn::kExp, part(c, 0).read()), part(c, 1).read()); }},
-    {"abs", [](Call& c) { return c.unary(Fn::kSqrt, squared_magnitude(c, operand(c, 0))); }},
+    {"abs", [](Call& c) { return c.unary(Fn::kSqrt, squared_magnitude(c, operand_at(c, 0))); }},
     {"angle", [](Call& c) { return c.binary(Fn::kAtan2, part(c, 1).read(), part(c, 0).read()); }},
-    {"mul", [](Call& c) { return multiplied(c, operand(c, 0), operand(c, 1)); }},
-    {"div", divide},
-    {"matmul mm bmm", matrix_product},
-    {"einsum", einsum},
+    {"mul", [](Call& c) { return multiplied(c, operand_at(c, 0), operand_at(c, 1)); }},
+    {"div", complex_divide},
+    {"matmul mm bmm", complex_matrix_product},
+    {"einsum", complex_einsum},
 };
 
 }  // namespace
@@ -167,6 +167,6 @@ Datum complex_view(Alias pairs, const TensorMeta& meta) {
   return result;
 }
 
-Family complex_family() { return {"On complex tensors", kRows, true}; }
+Family complex_family() { return {"On complex tensors", kComplexRows, true}; }
 
 }  // namespace xg::importers::pt2

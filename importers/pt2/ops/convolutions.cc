@@ -84,7 +84,7 @@ Value col2im(Call& c) {
   return c.reshape(c.slice(sums, 2, 0, pixels), shape);
 }
 
-constexpr Row kRows[] = {
+constexpr Row kConvolutionRows[] = {
     {"conv1d conv2d conv3d", [](Call& c) { return convolve(c, false); }},
     {"conv_transpose1d conv_transpose2d conv_transpose3d", [](Call& c) { return convolve(c, true); }},
     {"convolution _convolution", [](Call& c) { return convolve(c, c["transposed"].flag()); }},
@@ -94,6 +94,6 @@ constexpr Row kRows[] = {
 
 }  // namespace
 
-Family convolution_family() { return {"Convolutions", kRows}; }
+Family convolution_family() { return {"Convolutions", kConvolutionRows}; }
 
 }  // namespace xg::importers::pt2

@@ -136,7 +136,7 @@ Datum inner_tensor(Call& c) {
   return c.checked_result(0, c.cast(constant, compute_dtype(constant->dtype)));
 }
 
-constexpr Row kRows[] = {
+constexpr Row kCreationRows[] = {
     {"zeros zeros_like new_zeros zero _efficientzerotensor", filled_with<0>},
     {"empty empty_like empty_strided empty_permuted new_empty new_empty_strided", filled_with<0>},
     {"ones ones_like new_ones", filled_with<1>},
@@ -163,6 +163,6 @@ constexpr Row kRows[] = {
 
 }  // namespace
 
-Family creation_family() { return {"Creation, copies and casts", kRows}; }
+Family creation_family() { return {"Creation, copies and casts", kCreationRows}; }
 
 }  // namespace xg::importers::pt2

@@ -219,7 +219,7 @@ Value heaviside(Call& c) {
   return c.where(equals_number(c, x, 0), at_zero, c.cast(apply(c, Fn::kLess, like(c, x, 0), x), x->dtype));
 }
 
-constexpr Row kRows[] = {
+constexpr Row kElementwiseRows[] = {
     {"abs absolute", unary<Fn::kAbs>},
     {"neg negative", unary<Fn::kNegate>},
     {"sign sgn", [](Call& c) { return c.result_dtype() == DType::kBool ? c.self().tensor() : unary<Fn::kSign>(c); }},
@@ -323,6 +323,6 @@ constexpr Row kRows[] = {
 
 }  // namespace
 
-Family elementwise_family() { return {"Arithmetic, comparison and logic", kRows}; }
+Family elementwise_family() { return {"Arithmetic, comparison and logic", kElementwiseRows}; }
 
 }  // namespace xg::importers::pt2

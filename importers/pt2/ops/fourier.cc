@@ -146,7 +146,7 @@ Complex stft(Call& c) {
 
 using enum Transform;
 
-constexpr Row kRows[] = {
+constexpr Row kFourierRows[] = {
     {"fft_fft _fft_c2c", fourier<kComplex, false, 1>},
     {"fft_fft2", fourier<kComplex, false, 2>},
     {"fft_fftn", fourier<kComplex, false, 0>},
@@ -164,6 +164,6 @@ constexpr Row kRows[] = {
 
 }  // namespace
 
-Family fourier_family() { return {"Fourier transforms", kRows, true}; }
+Family fourier_family() { return {"Fourier transforms", kFourierRows, true}; }
 
 }  // namespace xg::importers::pt2

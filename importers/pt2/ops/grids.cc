@@ -115,13 +115,13 @@ Value affine_grid(Call& c) {
   return grid;
 }
 
-constexpr Row kRows[] = {
+constexpr Row kGridRows[] = {
     {"grid_sampler grid_sampler_2d grid_sampler_3d", grid_sample},
     {"affine_grid_generator", affine_grid},
 };
 
 }  // namespace
 
-Family grid_family() { return {"Grid sampling", kRows}; }
+Family grid_family() { return {"Grid sampling", kGridRows}; }
 
 }  // namespace xg::importers::pt2

@@ -93,7 +93,7 @@ Value embedding_bag(Call& c) {
                  like(c, rows, 0));
 }
 
-constexpr Row kRows[] = {
+constexpr Row kIndexingRows[] = {
     {"index _unsafe_index", [](Call& c) { return indexed_by(c, c.self().tensor(), index_list(c["indices"])); }},
     {"_unsafe_masked_index", masked_index},
     {"index_select", index_select},
@@ -106,6 +106,6 @@ constexpr Row kRows[] = {
 
 }  // namespace
 
-Family indexing_family() { return {"Indexing and embeddings", kRows}; }
+Family indexing_family() { return {"Indexing and embeddings", kIndexingRows}; }
 
 }  // namespace xg::importers::pt2

@@ -10,21 +10,21 @@ enum Reduction : uint8_t { kNone, kMean, kSum };  // PyTorch's numbers.
 
 Value total(Call& c, ReduceOp op, Value x) { return c.reduce(op, x, axis_range(0, x->rank()), false); }
 
-Value reduced(Call& c, Value losses) {
+Value reduced_loss(Call& c, Value losses) {
   const int64_t how = c["reduction"].integer(kMean);
   return how == kNone ? losses : total(c, how == kMean ? ReduceOp::kMean : ReduceOp::kSum, losses);
 }
 
-Value weighted(Call& c, Value losses) { return reduced(c, scaled_by(c, losses, c["weight"])); }
+Value weighted(Call& c, Value losses) { return reduced_loss(c, scaled_by(c, losses, c["weight"])); }
 
 Value error(Call& c) { return c.sub(c.self().as(c.result_dtype()), c["target"].as(c.result_dtype())); }
 
 // Quadratic up to `bend`, and from there on linear with this slope.
 Value rounded_error(Call& c, double bend, double slope) {
   const Value size = c.unary(Fn::kAbs, error(c));
-  if (bend == 0) return reduced(c, size);
+  if (bend == 0) return reduced_loss(c, size);
   const Value inner = times(c, c.unary(Fn::kSquare, size), 0.5 * slope / bend);
-  return reduced(c, c.where(c.binary(Fn::kLess, size, bend), inner, times(c, plus(c, size, -0.5 * bend), slope)));
+  return reduced_loss(c, c.where(c.binary(Fn::kLess, size, bend), inner, times(c, plus(c, size, -0.5 * bend), slope)));
 }
 
 Value binary_entropy(Call& c, Value log_true, Value log_false) {
@@ -52,7 +52,7 @@ Value negative_likelihood(Call& c, Value logarithms) {
   const Value zero = like(c, logarithms, 0);
   const Value weight = c["weight"].given() ? c.take(c["weight"].as(zero->dtype), 0, index) : like(c, zero, 1);
   const Value losses = c.where(counts, c.mul(c.unary(Fn::kNegate, c.gather(logarithms, axis, index)), weight), zero);
-  if (c["reduction"].integer(kMean) != kMean) return reduced(c, c.squeeze(losses, {axis}));
+  if (c["reduction"].integer(kMean) != kMean) return reduced_loss(c, c.squeeze(losses, {axis}));
   return c.div(total(c, ReduceOp::kSum, losses), total(c, ReduceOp::kSum, c.where(counts, weight, zero)));
 }
 
@@ -64,8 +64,8 @@ Value cross_entropy(Call& c) {
   return negative_likelihood(c, c.make(graph::Normalize{graph::NormalizeOp::kLogSoftmax, x->rank() > 1 ? 1 : 0}, {x}));
 }
 
-constexpr Row kRows[] = {
-    {"mse_loss", [](Call& c) { return reduced(c, c.unary(Fn::kSquare, error(c))); }},
+constexpr Row kLossRows[] = {
+    {"mse_loss", [](Call& c) { return reduced_loss(c, c.unary(Fn::kSquare, error(c))); }},
     {"l1_loss", [](Call& c) { return rounded_error(c, 0, 1); }},
     {"smooth_l1_loss", [](Call& c) { return rounded_error(c, c["beta"].real(1), 1); }},
     {"huber_loss", [](Call& c) { return rounded_error(c, c["delta"].real(1), c["delta"].real(1)); }},
@@ -78,6 +78,6 @@ constexpr Row kRows[] = {
 
 }  // namespace
 
-Family loss_family() { return {"Losses", kRows}; }
+Family loss_family() { return {"Losses", kLossRows}; }
 
 }  // namespace xg::importers::pt2

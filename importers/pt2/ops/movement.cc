@@ -247,7 +247,7 @@ Value diff(Call& c) {
   return x;
 }
 
-constexpr Row kRows[] = {
+constexpr Row kMovementRows[] = {
     {"cat concat concatenate", [](Call& c) { return cat_along(c, promoted_parts(c), result_axis(c)); }},
     {"stack", [](Call& c) { return stack(c, promoted_parts(c), result_axis(c)); }},
     {"hstack", [](Call& c) { return stack_as(c, 1, 0, c.result_meta().sizes.size() > 1 ? 1 : 0); }},
@@ -283,6 +283,6 @@ constexpr Row kRows[] = {
 
 }  // namespace
 
-Family movement_family() { return {"Joining, padding and rearranging", kRows}; }
+Family movement_family() { return {"Joining, padding and rearranging", kMovementRows}; }
 
 }  // namespace xg::importers::pt2

@@ -44,13 +44,13 @@ Values rms_norm(Call& c) {
   return norm_of_last_axes(c, NormalizeOp::kRms, c.self().logical_dtype() == DType::kF64 ? DBL_EPSILON : FLT_EPSILON);
 }
 
-Value per_channel(Call& c, Value vector, Value x) {
+Value along_channels(Call& c, Value vector, Value x) {
   return vector != nullptr ? c.along_axis(c.cast(vector, x->dtype), 1, x->rank()) : nullptr;
 }
 
 Value with_channel_affine(Call& c, Value x) {
-  if (const Value weight = per_channel(c, c["weight"].optional_tensor(), x)) x = c.mul(x, weight);
-  return plus_optional(c, x, per_channel(c, c["bias"].optional_tensor(), x));
+  if (const Value weight = along_channels(c, c["weight"].optional_tensor(), x)) x = c.mul(x, weight);
+  return plus_optional(c, x, along_channels(c, c["bias"].optional_tensor(), x));
 }
 
 Values norm_of_groups(Call& c, const Size& groups) {
@@ -73,7 +73,7 @@ Value norm_by_running_statistics(Call& c) {
   Value scale = reciprocal_deviation(c, c["running_var"].as(x->dtype), c["eps"].real());
   if (c["weight"].given()) scale = c.mul(scale, c["weight"].as(x->dtype));
   const Value shift = c.sub(c["bias"].as(x->dtype, 0), c.mul(c["running_mean"].as(x->dtype), scale));
-  return c.add(c.mul(x, per_channel(c, scale, x)), per_channel(c, shift, x));
+  return c.add(c.mul(x, along_channels(c, scale, x)), along_channels(c, shift, x));
 }
 
 // Whether the input's own statistics are used. With running ones to update as well, that is training.
@@ -127,7 +127,7 @@ Value safe_softmax(Call& c) {
                  softmax<NormalizeOp::kSoftmax>(c));
 }
 
-constexpr Row kRows[] = {
+constexpr Row kNormRows[] = {
     {"layer_norm native_layer_norm", [](Call& c) { return norm_of_last_axes(c, NormalizeOp::kLayer, 1e-5); }},
     {"rms_norm _fused_rms_norm", rms_norm},
     {"group_norm native_group_norm", group_norm},
@@ -143,6 +143,6 @@ constexpr Row kRows[] = {
 
 }  // namespace
 
-Family norm_family() { return {"Normalization and softmax", kRows}; }
+Family norm_family() { return {"Normalization and softmax", kNormRows}; }
 
 }  // namespace xg::importers::pt2

@@ -141,7 +141,7 @@ Value nonzero_static(Call& c) {
   return pad_or_cut(c, rows, {0, 0}, {wanted - rows->shape[0], 0}, fill);
 }
 
-constexpr Row kRows[] = {
+constexpr Row kOrderingRows[] = {
     {"sort", sort},
     {"argsort", [](Call& c) { return sort(c)[1]; }},
     {"msort",
@@ -161,6 +161,6 @@ constexpr Row kRows[] = {
 
 }  // namespace
 
-Family ordering_family() { return {"Sorting and searching", kRows}; }
+Family ordering_family() { return {"Sorting and searching", kOrderingRows}; }
 
 }  // namespace xg::importers::pt2

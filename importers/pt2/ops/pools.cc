@@ -176,7 +176,7 @@ Value max_unpool(Call& c) {
                    c.result_shape());
 }
 
-constexpr Row kRows[] = {
+constexpr Row kPoolRows[] = {
     {"max_pool1d max_pool1d_with_indices", max_pool<1>},
     {"max_pool2d max_pool2d_with_indices", max_pool<2>},
     {"max_pool3d max_pool3d_with_indices", max_pool<3>},
@@ -195,6 +195,6 @@ constexpr Row kRows[] = {
 
 }  // namespace
 
-Family pool_family() { return {"Pools", kRows}; }
+Family pool_family() { return {"Pools", kPoolRows}; }
 
 }  // namespace xg::importers::pt2

@@ -275,7 +275,7 @@ Value kronecker(Call& c) {
   return c.reshape(c.mul(spread(0), spread(1)), shape);
 }
 
-constexpr Row kRows[] = {
+constexpr Row kProductRows[] = {
     {"linear", linear},
     {"matmul linalg_matmul mm bmm mv dot vdot _int_mm", [](Call& c) { return product_of(c, 0); }},
     {"addmm", addmm},
@@ -331,6 +331,6 @@ Value einsum_of(Call& c, const Values& tensors) {
   return contract(c, operands, output);
 }
 
-Family product_family() { return {"Matrix products", kRows}; }
+Family product_family() { return {"Matrix products", kProductRows}; }
 
 }  // namespace xg::importers::pt2

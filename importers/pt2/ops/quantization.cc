@@ -250,14 +250,14 @@ Values choose_affine(Call& c) {
 
 // Earlier releases of torchao name the variant in arguments. Only the defaults mean the formulas above.
 template <auto converter>
-auto affine(Call& c) {
+auto affine_operator(Call& c) {
   if (c["zero_point_domain"].text("INT") != "INT" || !c["preserve_zero"].flag(true)) {
     refuse("only integer zero points that preserve zero are supported");
   }
   return converter(c);
 }
 
-constexpr Row kRows[] = {
+constexpr Row kQuantizationRows[] = {
     {"quantized_decomposed::quantize_per_tensor", quantize<per_tensor>},
     {"quantized_decomposed::dequantize_per_tensor", dequantize<per_tensor>},
     {"quantized_decomposed::quantize_per_channel", quantize<per_channel>},
@@ -275,11 +275,12 @@ constexpr Row kRows[] = {
     {"quantized_decomposed::embedding_byte", quantized_embedding<8>},
     {"quantized_decomposed::embedding_4bit", quantized_embedding<4>},
     {"quantized_decomposed::embedding_2bit", quantized_embedding<2>},
-    {"torchao::quantize_affine quant::quantize_affine pt2e_quant::quantize_affine", affine<quantize<per_block>>},
+    {"torchao::quantize_affine quant::quantize_affine pt2e_quant::quantize_affine",
+     affine_operator<quantize<per_block>>},
     {"torchao::dequantize_affine quant::dequantize_affine pt2e_quant::dequantize_affine",
-     affine<dequantize<per_block>>},
+     affine_operator<dequantize<per_block>>},
     {"torchao::choose_qparams_affine quant::choose_qparams_affine pt2e_quant::choose_qparams_affine",
-     affine<choose_affine>},
+     affine_operator<choose_affine>},
     {"fake_quantize_per_tensor_affine fake_quantize_per_tensor_affine_cachemask", fake_quantize<per_tensor>},
     {"fake_quantize_per_channel_affine fake_quantize_per_channel_affine_cachemask "
      "quantized_decomposed::fake_quant_per_channel",
@@ -289,6 +290,6 @@ constexpr Row kRows[] = {
 
 }  // namespace
 
-Family quantization_family() { return {"Quantization", kRows}; }
+Family quantization_family() { return {"Quantization", kQuantizationRows}; }
 
 }  // namespace xg::importers::pt2

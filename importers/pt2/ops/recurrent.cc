@@ -97,7 +97,7 @@ Values layers(Call& c) {
   return results;
 }
 
-constexpr Row kRows[] = {
+constexpr Row kRecurrentRows[] = {
     {"lstm.input", layers<Cell::kLstm>},         {"gru.input", layers<Cell::kGru>},
     {"rnn_tanh.input", layers<Cell::kTanh>},     {"rnn_relu.input", layers<Cell::kRelu>},
     {"lstm_cell", single_step<Cell::kLstm>},     {"gru_cell", single_step<Cell::kGru>},
@@ -106,6 +106,6 @@ constexpr Row kRows[] = {
 
 }  // namespace
 
-Family recurrent_family() { return {"Recurrent layers", kRows}; }
+Family recurrent_family() { return {"Recurrent layers", kRecurrentRows}; }
 
 }  // namespace xg::importers::pt2

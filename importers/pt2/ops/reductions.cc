@@ -197,7 +197,7 @@ Value trace(Call& c) {
   return c.reduce(ReduceOp::kSum, c.cast(diagonal_view(c, c.self().alias()).read(), c.result_dtype()), {0}, false);
 }
 
-constexpr Row kRows[] = {
+constexpr Row kReductionRows[] = {
     {"sum", reduction<ReduceOp::kSum>},
     {"mean", reduction<ReduceOp::kMean>},
     {"prod", reduction<ReduceOp::kProduct>},
@@ -234,6 +234,6 @@ constexpr Row kRows[] = {
 
 }  // namespace
 
-Family reduction_family() { return {"Reductions and running totals", kRows}; }
+Family reduction_family() { return {"Reductions and running totals", kReductionRows}; }
 
 }  // namespace xg::importers::pt2

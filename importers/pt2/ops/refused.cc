@@ -3,7 +3,7 @@
 namespace xg::importers::pt2 {
 namespace {
 
-constexpr Row kRows[] = {
+constexpr Row kRefusedRows[] = {
     {"nonzero nonzero_numpy argwhere where.default masked_select unique_dim unique_consecutive _unique _unique2 "
      "bincount",
      "the size of the result depends on the data; keep a fixed size, and mask with torch.where"},
@@ -23,6 +23,6 @@ constexpr Row kRows[] = {
 
 }  // namespace
 
-Family refused_family() { return {"Refused", kRows}; }
+Family refused_family() { return {"Refused", kRefusedRows}; }
 
 }  // namespace xg::importers::pt2

@@ -83,7 +83,7 @@ Value float_input(Call& c) {
   return c.self().tensor();
 }
 
-Value linear(Call& c) {
+Value resize_linearly(Call& c) {
   Value x = float_input(c);
   const std::vector<ResizedAxis> axes = resized_axes(c);
   if (axes.size() == 2 && x->dtype == DType::kF32 && axes[0].steps_by_size_ratio() && axes[1].steps_by_size_ratio()) {
@@ -141,10 +141,10 @@ Value antialiased(Call& c) {
   return x;
 }
 
-constexpr Row kRows[] = {
+constexpr Row kResizeRows[] = {
     {"upsample_nearest1d upsample_nearest2d upsample_nearest3d", nearest<false>},
     {"_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d", nearest<true>},
-    {"upsample_linear1d upsample_bilinear2d upsample_trilinear3d", linear},
+    {"upsample_linear1d upsample_bilinear2d upsample_trilinear3d", resize_linearly},
     {"upsample_bicubic2d", cubic},
     {"_upsample_bilinear2d_aa", antialiased<1>},
     {"_upsample_bicubic2d_aa", antialiased<2>},
@@ -152,6 +152,6 @@ constexpr Row kRows[] = {
 
 }  // namespace
 
-Family resize_family() { return {"Resizing", kRows}; }
+Family resize_family() { return {"Resizing", kResizeRows}; }
 
 }  // namespace xg::importers::pt2

@@ -13,15 +13,15 @@ Datum number(Call& c, Value value) {
   return {.kind = Datum::Kind::kInteger, .computed = c.cast(value, DType::kI64)};
 }
 
-Value operand(Call& c, size_t position) {
+Value number_operand(Call& c, size_t position) {
   bool has_float = false;
   for (size_t i = 0; i < c.argument_count(); ++i) has_float = has_float || is_float(c.at(i).logical_dtype());
   return c.at(position).as(has_float ? DType::kF64 : DType::kI64);
 }
 
 template <Fn fn, bool swapped = false>
-Datum binary(Call& c) {
-  return number(c, c.binary(fn, operand(c, swapped ? 1 : 0), operand(c, swapped ? 0 : 1)));
+Datum number_binary(Call& c) {
+  return number(c, c.binary(fn, number_operand(c, swapped ? 1 : 0), number_operand(c, swapped ? 0 : 1)));
 }
 
 template <Fn fn>
@@ -59,37 +59,37 @@ void constrain_range(Call& c) {
   if (c["max"].given()) require_order(value, c["max"].as(DType::kI64));
 }
 
-constexpr Row kRows[] = {
+constexpr Row kScalarRows[] = {
     {"item _local_scalar_dense", [](Call& c) { return number(c, c.reshape(c.self().tensor(), {})); }},
     {"is_nonzero", [](Call& c) { return number(c, c.reshape(c.self().as(DType::kBool), {})); }},
     {"sym_size.int", size},
     {"sym_numel",
      [](Call& c) { return Datum{.kind = Datum::Kind::kInteger, .size = element_count(c.self().alias().shape())}; }},
     {"sym_stride sym_storage_offset sym_is_contiguous", from_layout},
-    {"_operator::add", binary<Fn::kAdd>},
-    {"_operator::sub", binary<Fn::kSubtract>},
-    {"_operator::mul", binary<Fn::kMultiply>},
+    {"_operator::add", number_binary<Fn::kAdd>},
+    {"_operator::sub", number_binary<Fn::kSubtract>},
+    {"_operator::mul", number_binary<Fn::kMultiply>},
     {"_operator::truediv", [](Call& c) { return number(c, c.div(c.at(0).as(DType::kF64), c.at(1).as(DType::kF64))); }},
-    {"_operator::floordiv", binary<Fn::kFloorDivide>},
-    {"_operator::mod", binary<Fn::kRemainder>},
-    {"_operator::pow", binary<Fn::kPow>},
-    {"_operator::lshift", binary<Fn::kShiftLeft>},
-    {"_operator::rshift", binary<Fn::kShiftRight>},
-    {"_operator::eq", binary<Fn::kEqual>},
-    {"_operator::ne", binary<Fn::kNotEqual>},
-    {"_operator::lt", binary<Fn::kLess>},
-    {"_operator::le", binary<Fn::kLessEqual>},
-    {"_operator::gt", binary<Fn::kLess, true>},
-    {"_operator::ge", binary<Fn::kLessEqual, true>},
+    {"_operator::floordiv", number_binary<Fn::kFloorDivide>},
+    {"_operator::mod", number_binary<Fn::kRemainder>},
+    {"_operator::pow", number_binary<Fn::kPow>},
+    {"_operator::lshift", number_binary<Fn::kShiftLeft>},
+    {"_operator::rshift", number_binary<Fn::kShiftRight>},
+    {"_operator::eq", number_binary<Fn::kEqual>},
+    {"_operator::ne", number_binary<Fn::kNotEqual>},
+    {"_operator::lt", number_binary<Fn::kLess>},
+    {"_operator::le", number_binary<Fn::kLessEqual>},
+    {"_operator::gt", number_binary<Fn::kLess, true>},
+    {"_operator::ge", number_binary<Fn::kLessEqual, true>},
     {"_operator::and_", bitwise<Fn::kAnd>},
     {"_operator::or_", bitwise<Fn::kOr>},
-    {"_operator::neg", [](Call& c) { return number(c, c.unary(Fn::kNegate, operand(c, 0))); }},
+    {"_operator::neg", [](Call& c) { return number(c, c.unary(Fn::kNegate, number_operand(c, 0))); }},
     {"_operator::pos", [](Call& c) { return c.self().datum(); }},
-    {"torch::sym_max", binary<Fn::kMaximum>},
-    {"torch::sym_min", binary<Fn::kMinimum>},
+    {"torch::sym_max", number_binary<Fn::kMaximum>},
+    {"torch::sym_min", number_binary<Fn::kMinimum>},
     {"torch::sym_not", [](Call& c) { return number(c, c.unary(Fn::kNot, c.self().as(DType::kBool))); }},
     {"torch::sym_ite",
-     [](Call& c) { return number(c, c.where(c.self().as(DType::kBool), operand(c, 1), operand(c, 2))); }},
+     [](Call& c) { return number(c, c.where(c.self().as(DType::kBool), number_operand(c, 1), number_operand(c, 2))); }},
     {"torch::sym_float", [](Call& c) { return number(c, c.self().as(DType::kF64)); }},
     {"torch::sym_sqrt torch::_sym_sqrt",
      [](Call& c) { return number(c, c.unary(Fn::kSqrt, c.self().as(DType::kF64))); }},
@@ -104,6 +104,6 @@ constexpr Row kRows[] = {
 
 }  // namespace
 
-Family scalar_family() { return {"Python numbers and assertions", kRows}; }
+Family scalar_family() { return {"Python numbers and assertions", kScalarRows}; }
 
 }  // namespace xg::importers::pt2

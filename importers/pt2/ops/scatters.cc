@@ -159,7 +159,7 @@ Value fill_diagonal(Call& c) {
   return result.read();
 }
 
-constexpr Row kRows[] = {
+constexpr Row kScatterRows[] = {
     {"index_put _unsafe_index_put _index_put_impl", index_put},
     {"put", put},
     {"index_copy index_reduce", update_slices<ScatterMode::kReplace>},
@@ -177,6 +177,6 @@ constexpr Row kRows[] = {
 
 }  // namespace
 
-Family scatter_family() { return {"Writing by index", kRows}; }
+Family scatter_family() { return {"Writing by index", kScatterRows}; }
 
 }  // namespace xg::importers::pt2

@@ -147,7 +147,7 @@ Alias resize(Call& c) {
   return reshaped(reshaped(x, {count}).view(graph::Slice{0, 0, element_count(shape)}), shape);
 }
 
-constexpr Row kRows[] = {
+constexpr Row kViewRows[] = {
     {"alias detach lift_fresh positive real resolve_conj resolve_neg conj _conj conj_physical",
      [](Call& c) { return c.self().alias(); }},
     {"view.default view_as _unsafe_view _reshape_alias unflatten squeeze unsqueeze", view},
@@ -181,6 +181,6 @@ constexpr Row kRows[] = {
 
 }  // namespace
 
-Family view_family() { return {"Views", kRows}; }
+Family view_family() { return {"Views", kViewRows}; }
 
 }  // namespace xg::importers::pt2
