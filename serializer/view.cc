@@ -29,7 +29,7 @@ View View::permuted(const graph::Axes& order) const {
 
 View View::with_last(const graph::Axes& axes) const {
   graph::Axes order = graph::identity_order(rank());
-  std::ranges::stable_partition(order, [&](int axis) { return std::ranges::count(axes, axis) == 0; });
+  std::stable_partition(order.begin(), order.end(), [&](int axis) { return std::ranges::count(axes, axis) == 0; });
   return permuted(order);
 }
 

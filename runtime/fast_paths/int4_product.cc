@@ -8,8 +8,6 @@
 namespace xg::runtime {
 namespace {
 
-// Channel scales exist only if there are no groups.
-
 // For up to this many rows, unpacking the nibbles for each costs less than widening a panel once.
 constexpr int64_t kFewRows = 3;
 

@@ -10,7 +10,7 @@
 namespace xg::test {
 namespace {
 
-using enum Kind;
+using enum xnn::XNodeUnion;
 using xnn::kNoId;
 using Int8s = std::vector<int8_t>;
 
@@ -143,10 +143,13 @@ TEST(Delegate, QuantizedFiltersOfEveryForm) {
       b.per_channel(filter, Floats(kN, 0.125F), transposed ? 1 : 0);
     }
     b.output(b.linear(dynamic ? b.dynamic_int8(x) : x, filter, kNoId, transposed ? xnn::kTransposeWeights : 0));
-    const Array input = random_array({9, k});
-    EXPECT_TRUE(near(run_once(b, {input}).values, product(input.values, weights, k), dynamic ? 0.05F : 1e-4F))
-        << EnumNameXNNDatatype(datatype) << (dynamic ? ", dynamic" : "") << (transposed ? ", transposed" : "") << ", k "
-        << k;
+    // Every remainder of the tallest tile.
+    for (int64_t rows = 1; rows <= 17; ++rows) {
+      const Array input = random_array({rows, k});
+      EXPECT_TRUE(near(run_once(b, {input}).values, product(input.values, weights, k), dynamic ? 0.05F : 1e-4F))
+          << EnumNameXNNDatatype(datatype) << (dynamic ? ", dynamic" : "") << (transposed ? ", transposed" : "")
+          << ", k " << k << ", rows " << rows;
+    }
   }
 }
 

@@ -116,7 +116,7 @@ TEST(Model, ChecksOperandsAgainAtEachShape) {
 }
 
 File image_payload() {
-  using enum Kind;
+  using enum xnn::XNodeUnion;
   XnnBuilder b;
   const uint32_t x = b.input({1, 5, 5, 2});
   const uint32_t filter = b.per_channel(b.constant({2, 3, 3, 2}, std::vector<int8_t>(36, 1), Datatype::qcint8), {1, 2});

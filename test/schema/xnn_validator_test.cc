@@ -10,7 +10,7 @@
 namespace xg::test {
 namespace {
 
-using enum Kind;
+using enum xnn::XNodeUnion;
 using Floats = std::vector<float>;
 using Bytes8 = std::vector<int8_t>;
 

@@ -58,7 +58,8 @@ Values median(Call& c) {
 // A binary search, written out: the count of boundaries that lie before each value.
 Value search(Call& c, const Arg& sorted, const Arg& needles) {
   c.ignore({"out_int32"});
-  const bool right = c["right"].flag() | (c["side"].text() == "right");
+  const bool names_right = c["side"].text() == "right";
+  const bool right = c["right"].flag() || names_right;
   const DType dtype = promoted_dtype({sorted, needles});
   Value boundaries = sorted.as(dtype);
   const int axis = wrap_axis(-1, boundaries->rank());
