@@ -1,6 +1,7 @@
 """Writes each fuzzer's first inputs, made from the small models and arrays in the given folders."""
 
 import argparse
+import contextlib
 import hashlib
 import io
 import json
@@ -41,7 +42,8 @@ def first_payload(pte):
 
 
 def seeds_of_export(path, command):
-    yield "pt2", listed(path.read_bytes())
+    with contextlib.suppress(zipfile.BadZipFile):  # Some fixtures are damaged on purpose.
+        yield "pt2", listed(path.read_bytes())
     if path.parent.name == "fixtures":
         yield "pt2", path.read_bytes()
     with tempfile.TemporaryDirectory() as folder:
