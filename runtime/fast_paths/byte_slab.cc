@@ -54,12 +54,12 @@ ByteSlab::ByteSlab(const ProductLoops& product, const Int8Loops& loops, int64_t 
       length_(length),
       channels_(channels),
       is_signed_(is_signed),
-      depth_(panel_depth(loops, length)),
+      depth_(panel_depth(length)),
       stride_(spread_stride(depth_)),
       pair_stride_(spread_stride(2 * depth_)) {}
 
-int64_t ByteSlab::panel_depth(const Int8Loops& loops, int64_t length) {
-  return round_up(ceil_div<int64_t>(length, 4), length >= kShortestChainedRow || loops.has_vnni ? kLongestChain : 1);
+int64_t ByteSlab::panel_depth(int64_t length) {
+  return round_up(ceil_div<int64_t>(length, 4), length >= kShortestChainedRow ? kLongestChain : 1);
 }
 
 void ByteSlab::reserve(ScratchPlan& plan, size_t threads, int64_t rows) {
@@ -126,12 +126,10 @@ void ByteSlab::prepare(const StepContext& context, size_t thread, ByteRows rows)
   rows.stride = stride_;
   int32_t* row_terms = row_terms_.in(context, thread);
   ChainId* found = found_.in(context, thread);
-  if (loops_.has_vnni ? !is_signed_ : length_ >= kShortestChainedRow) {
-    method.chain = loops_.has_vnni ? kLongestChain : choose_chain(rows, row_terms, found);
-  }
+  if (length_ >= kShortestChainedRow) method.chain = choose_chain(rows, row_terms, found);
   if (method.chain != 0) {
     loops_.prepare_bytes(rows, row_terms);
-    if (loops_.has_vnni || extract_residues(rows, found, residues_.in(context, thread), method)) return;
+    if (extract_residues(rows, found, residues_.in(context, thread), method)) return;
   }
   method = {};
   rows.stride = pair_stride_;

@@ -18,7 +18,7 @@ class ByteSlab {
   ByteSlab(const ProductLoops& product, const Int8Loops& loops, int64_t length, int64_t channels, bool is_signed);
 
   // The depth of a panel for rows of this length, in words.
-  static int64_t panel_depth(const Int8Loops& loops, int64_t length);
+  static int64_t panel_depth(int64_t length);
   int64_t row_bytes() const { return stride_ * 4; }
 
   void reserve(ScratchPlan& plan, size_t threads, int64_t rows);

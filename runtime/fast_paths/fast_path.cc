@@ -37,21 +37,25 @@ bool suits_winograd(const Layer& layer, int64_t least_channels, int64_t least_pi
          std::min(layer.output.shape[1], layer.output.shape[2]) >= least_pixels;
 }
 
-// XNNPACK pads every tap of an int8 window to eight channels.
-bool is_stem(const Layer& layer) {
-  return layer.kind == Layer::Kind::kConvolution && layer.in_channels <= 4 && layer.taps() >= 9;
+bool suits_sliding(const Layer& layer) {
+  const Window& across = layer.horizontal;
+  return layer.vertical.size == 3 && across.size == 3 && across.stride <= 2 && across.dilation == 1;
 }
 
 std::unique_ptr<FastPath> match_float(const Layer& layer, Cpu cpu) {
-  if (cpu == Cpu::kEarlyAvx512 || layer.kind == Layer::Kind::kDepthwise) return nullptr;
+  if (cpu == Cpu::kEarlyAvx512) return nullptr;
+  if (layer.kind == Layer::Kind::kDepthwise) return suits_sliding(layer) ? make_sliding_depthwise(layer) : nullptr;
   if (suits_winograd(layer, 16, 7)) return make_winograd(layer);
-  return cpu != Cpu::kAvx512Vnni && layer.out_channels >= 8 ? make_float_product(layer) : nullptr;
+  return layer.out_channels >= 8 ? make_float_product(layer) : nullptr;
 }
 
 std::unique_ptr<FastPath> match_static(const Layer& layer, Cpu cpu) {
   if (layer.filter.datatype == XNNDatatype::qint8 && layer.filter.zero_point != 0) return nullptr;
-  if (cpu != Cpu::kAvx2) return is_stem(layer) && cpu == Cpu::kAvx512Vnni ? make_int8_product({layer}) : nullptr;
-  if (layer.kind == Layer::Kind::kDepthwise) return make_int8_depthwise(layer);
+  if (cpu != Cpu::kAvx2 && cpu != Cpu::kAvx512Vnni) return nullptr;
+  if (layer.kind == Layer::Kind::kDepthwise) {
+    return cpu == Cpu::kAvx512Vnni && suits_sliding(layer) ? make_sliding_depthwise(layer) : make_int8_depthwise(layer);
+  }
+  if (cpu == Cpu::kAvx512Vnni) return make_int8_dot_product({layer});
   return suits_winograd(layer, 32, 7) ? make_winograd(layer) : make_int8_product({layer});
 }
 
@@ -67,6 +71,7 @@ std::unique_ptr<FastPath> match_dynamic(const std::vector<Layer>& layers, Cpu cp
     case XNNDatatype::qcint4:
       return cpu == Cpu::kAvx2 ? make_int4_product(layers) : nullptr;
     case XNNDatatype::qcint8:
+      if (cpu == Cpu::kAvx512Vnni) return make_int8_dot_product(layers);
       return cpu == Cpu::kAvx2 ? make_int8_product(layers) : nullptr;
     default:
       return nullptr;

@@ -1,5 +1,6 @@
 #include <bit>
 #include <cstring>
+#include <tuple>
 
 #include "runtime/fast_paths/panel_step.h"
 #include "runtime/fast_paths/paths.h"
@@ -15,10 +16,7 @@ class DepthwiseStep final : public Step {
 
   Result<size_t> resize(const StepContext& context) override {
     XG_ASSIGN(extents_, measure(layer_, context));
-    const Window& window = layer_.horizontal;
-    inner_begin_ = std::min(ceil_div(window.before, window.stride), extents_.width);
-    const int64_t last_start = extents_.in_width - 1 - window.source(0, window.size - 1);
-    inner_end_ = std::clamp(floor_div(last_start, window.stride) + 1, inner_begin_, extents_.width);
+    std::tie(inner_begin_, inner_end_) = layer_.horizontal.inner_outputs(extents_.in_width, extents_.width);
     ScratchPlan plan;
     padding_ = plan.add<int8_t>(1, extents_.in_width + 1, layer_.in_channels);
     taps_ = plan.add<const int8_t*>(context.threads, layer_.taps() + 1);
@@ -91,7 +89,7 @@ class Int8Depthwise final : public PanelPath {
     read_requantization_scales(layer, constants, scales.data());
     pack_panels(layer, packed, [&](int64_t first, int64_t channels, std::byte* panel) {
       for (int64_t i = 0; i < channels; ++i) {
-        uint32_t* words = reinterpret_cast<uint32_t*>(panel) + i / 4 % 2 * width() / 2 + i / 8 * 4 + i % 4;
+        uint32_t* words = reinterpret_cast<uint32_t*>(panel) + interleaved_lane(i, width());
         int64_t sum = 0;
         for (int64_t tap = 0; tap < layer.taps(); ++tap) {
           const int16_t weight = filter[tap * layer.out_channels + first + i];

@@ -1,6 +1,7 @@
 #include "runtime/fast_paths/layer.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "runtime/kernels/factories.h"
@@ -65,16 +66,29 @@ int64_t output_length(const Window& window, int64_t input) {
   return spare < 0 ? -1 : spare / window.stride + 1;
 }
 
-// Windows of few channels are too short to repay a call to memcpy. May write up to 15 bytes too many.
-void copy_run(std::byte* to, const std::byte* from, int64_t bytes) {
-  if (bytes > 128) {
-    std::memcpy(to, from, bytes);
+template <int64_t kBytes>
+void copy_short_runs(std::byte* to, int64_t to_stride, const std::byte* from, int64_t from_stride, int64_t count) {
+  for (; count > 0; --count, to += to_stride, from += from_stride) std::memcpy(to, from, kBytes);
+}
+
+// Windows of few channels are too short to repay a call to memcpy. May write up to 15 bytes too many after each run.
+void copy_runs(std::byte* to, int64_t to_stride, const std::byte* from, int64_t from_stride, int64_t count,
+               int64_t bytes) {
+  static constexpr std::array kShort{copy_short_runs<16>, copy_short_runs<32>, copy_short_runs<48>,
+                                     copy_short_runs<64>, copy_short_runs<80>, copy_short_runs<96>};
+  if (bytes <= std::ssize(kShort) * 16) {
+    kShort[(bytes - 1) / 16](to, to_stride, from, from_stride, count);
     return;
   }
-  for (int64_t i = 0; i < bytes; i += 16) std::memcpy(to + i, from + i, 16);
+  for (; count > 0; --count, to += to_stride, from += from_stride) std::memcpy(to, from, bytes);
 }
 
 }  // namespace
+
+std::pair<int64_t, int64_t> Window::inner_outputs(int64_t inputs, int64_t outputs) const {
+  const int64_t begin = std::min(ceil_div(before, stride), outputs);
+  return {begin, std::clamp(floor_div(inputs - 1 - source(0, size - 1), stride) + 1, begin, outputs)};
+}
 
 void Layer::read_filter_scales(const ConstantLookup& constants, float* scales) const {
   if (filter.scales == xnn::kNoId) {
@@ -146,6 +160,7 @@ void gather_windows(const Layer& layer, const Extents& extents, const TensorView
   const int64_t run = horizontal.size * pixel;
   const int64_t in_width = extents.in_width;
   const int64_t in_height = extents.in_height;
+  const auto [inner_begin, inner_end] = horizontal.inner_outputs(in_width, extents.width);
   // One row of the output at a time, tap row by tap row.
   for (int64_t done = 0; done < count;) {
     const int64_t line = (first + done) / extents.width;
@@ -156,21 +171,28 @@ void gather_windows(const Layer& layer, const Extents& extents, const TensorView
       const bool inside = y >= 0 && y < in_height;
       const std::byte* row = input.data + (line / extents.height * in_height + (inside ? y : 0)) * in_width * pixel;
       std::byte* target = static_cast<std::byte*>(to) + done * stride + tap * run;
-      for (int64_t column = begin; column < end; ++column, target += stride) {
-        const int64_t left = horizontal.source(column, 0);
-        if (inside && horizontal.dilation == 1 && left >= 0 && left + horizontal.size <= in_width) {
-          copy_run(target, row + left * pixel, run);
-          continue;
-        }
-        for (int64_t i = 0; i < horizontal.size; ++i) {
-          const int64_t x = horizontal.source(column, i);
-          if (inside && x >= 0 && x < in_width) {
-            copy_run(target + i * pixel, row + x * pixel, pixel);
-          } else {
-            std::memset(target + i * pixel, padding, pixel);
+      const auto copy_padded = [&](int64_t from, int64_t until) {
+        for (int64_t column = from; column < until; ++column) {
+          for (int64_t i = 0; i < horizontal.size; ++i) {
+            const int64_t x = horizontal.source(column, i);
+            std::byte* place = target + (column - begin) * stride + i * pixel;
+            if (inside && x >= 0 && x < in_width) {
+              copy_runs(place, 0, row + x * pixel, 0, 1, pixel);
+            } else {
+              std::memset(place, padding, pixel);
+            }
           }
         }
+      };
+      const bool has_runs = inside && horizontal.dilation == 1;
+      const int64_t runs_begin = has_runs ? std::clamp(inner_begin, begin, end) : end;
+      const int64_t runs_end = std::clamp(inner_end, runs_begin, end);
+      copy_padded(begin, runs_begin);
+      if (runs_begin < runs_end) {
+        copy_runs(target + (runs_begin - begin) * stride, stride, row + horizontal.source(runs_begin, 0) * pixel,
+                  horizontal.stride * pixel, runs_end - runs_begin, run);
       }
+      copy_padded(runs_end, end);
     }
     done += end - begin;
   }

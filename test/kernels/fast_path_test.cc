@@ -89,14 +89,17 @@ TEST_P(FastPaths, FloatProducts) {
   }
 }
 
-TEST_P(FastPaths, Int8Products) {
-  for (int round = 0; round < 60 && !HasFailure(); ++round) {
-    compare_with_xnnpack(random_linear(random_static(), one_of({1, 27, 64, 130, 515})), make_int8_product);
-    compare_with_xnnpack(random_linear(Arithmetic::kDynamicInt8, one_of({1, 27, 64, 130, 515})), make_int8_product);
-    compare_with_xnnpack(random_convolution(random_static(), Kind::kConvolution), make_int8_product);
-    compare_with_xnnpack(random_convolution(Arithmetic::kDynamicInt8, Kind::kConvolution), make_int8_product);
+void compare_int8_products(Maker make) {
+  for (int round = 0; round < 60 && !::testing::Test::HasFailure(); ++round) {
+    compare_with_xnnpack(random_linear(random_static(), one_of({1, 27, 64, 130, 515})), make);
+    compare_with_xnnpack(random_linear(Arithmetic::kDynamicInt8, one_of({1, 27, 64, 130, 515})), make);
+    compare_with_xnnpack(random_convolution(random_static(), Kind::kConvolution), make);
+    compare_with_xnnpack(random_convolution(Arithmetic::kDynamicInt8, Kind::kConvolution), make);
   }
 }
+
+TEST_P(FastPaths, Int8Products) { compare_int8_products(make_int8_product); }
+TEST_P(FastPaths, Int8DotProducts) { compare_int8_products(make_int8_dot_product); }
 
 TEST_P(FastPaths, Int4Products) {
   for (int round = 0; round < 40 && !HasFailure(); ++round) {
@@ -131,8 +134,20 @@ TEST_P(FastPaths, Int8Depthwise) {
   }
 }
 
+TEST_P(FastPaths, SlidingDepthwise) {
+  for (int round = 0; round < 80 && !HasFailure(); ++round) {
+    LayerSpec spec = random_convolution(round % 2 == 0 ? Arithmetic::kFloat : random_static(), Kind::kDepthwise);
+    spec.vertical.size = spec.horizontal.size = 3;
+    spec.horizontal.dilation = 1;
+    // Down to lines so short that a window is mostly padding.
+    spec.input[2] = random_int(std::max<int64_t>(3 - spec.horizontal.before - spec.horizontal.after, 1), 9);
+    compare_with_xnnpack(spec, lone<make_sliding_depthwise>);
+  }
+}
+
 TEST_P(FastPaths, DynamicRowsOfZerosGiveTheBiasAndNanStaysNan) {
   for (const auto& [arithmetic, make] : {std::pair<Arithmetic, Maker>{Arithmetic::kDynamicInt8, make_int8_product},
+                                         {Arithmetic::kDynamicInt8, make_int8_dot_product},
                                          {Arithmetic::kDynamicGrouped, make_int4_product}}) {
     LayerCase layers({.arithmetic = arithmetic,
                       .kind = Kind::kFullyConnected,

@@ -102,7 +102,7 @@ HWY_NOINLINE void multiply_tile(const int8_t* first_row, int64_t stride, const W
                                 Prefetcher& shared_prefetcher, float* sums) {
   XG_UNROLL for (size_t i = 0; i < 2 * kRows; ++i) store(splat(0), sums + i * kLanes);
   Prefetcher prefetcher = shared_prefetcher;
-  TileRows rows(first_row, stride / 4);
+  TileRows rows(first_row, stride);
   const int32_t* words = wide.words;
   const float* scales = wide.scales;
   for (int64_t left = wide.blocks; left > 0;

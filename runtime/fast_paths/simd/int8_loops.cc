@@ -84,7 +84,7 @@ template <int64_t kChain, bool kSignedRows, size_t kRows>
 HWY_NOINLINE void multiply_tile(const Factors& factors, int64_t row, Prefetcher& shared_prefetcher, int32_t* sums) {
   XG_UNROLL for (size_t i = 0; i < 2 * kRows; ++i) store_words(hn::Zero(Ints()), sums + i * kLanes);
   Prefetcher prefetcher = shared_prefetcher;
-  TileRows rows(static_cast<const int32_t*>(factors.rows) + row * factors.stride, factors.stride);
+  TileRows rows(static_cast<const int32_t*>(factors.rows) + row * factors.stride, factors.stride * 4);
   const auto* panel = static_cast<const int32_t*>(factors.panel);
   for (const int32_t* end = panel + factors.depth * kPanel; panel != end;
        rows.advance(kChain), panel += kChain * kPanel) {
@@ -108,7 +108,7 @@ void multiply_tiles(const Factors& factors, int64_t rows, int32_t* sums) {
 
 template <bool kSignedRows>
 void multiply_chains_of(const Factors& factors, int64_t chain, int64_t rows, int32_t* sums) {
-  if (chain == 4 || kHasVnni) {
+  if (chain == 4) {
     multiply_tiles<4, kSignedRows>(factors, rows, sums);
   } else if (chain == 2) {
     multiply_tiles<2, kSignedRows>(factors, rows, sums);
@@ -202,7 +202,6 @@ void convolve_depthwise(const DepthwiseRun& run) {
 
 const Int8Loops* loops() {
   static constexpr Int8Loops kLoops{
-      .has_vnni = kHasVnni,
       .prepare_bytes = prepare_bytes,
       .find_excess = find_excess,
       .multiply_chains = multiply_chains,

@@ -50,8 +50,6 @@ struct DepthwiseRun {
 };
 
 struct Int8Loops {
-  bool has_vnni;  // Then there are no budgets.
-
   // Signed bytes saturate. For signed rows, `row_terms` receives what makes up for the weights' offset of 128.
   void (*prepare_bytes)(const ByteRows& rows, int32_t* row_terms);
   // Lists the prepared chains that are over budget. Gives up once it has found `limit`, and may list 16 more.
@@ -64,7 +62,7 @@ struct Int8Loops {
   void (*prepare_pairs)(const ByteRows& rows);
   void (*widen_panel)(const int32_t* panel, int64_t words, bool is_unsigned, int32_t* to);
 
-  // Lane i of the panel's vector v is channel i / 4 * 8 + v * 4 + i % 4.
+  // Channels lie as interleaved_lane() says.
   void (*convolve_depthwise)(const DepthwiseRun& run);
 };
 

@@ -27,7 +27,7 @@ HWY_NOINLINE void multiply_tile(const Factors& factors, int64_t row, Prefetcher&
   const hn::ScalableTag<T> d;
   hn::Vec<decltype(d)> sums[kRows][kVectors];
   XG_UNROLL for (size_t i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(d);
-  TileRows rows(static_cast<const int32_t*>(factors.rows) + row * factors.stride, factors.stride);
+  TileRows rows(static_cast<const int32_t*>(factors.rows) + row * factors.stride, factors.stride * 4);
   const auto* panel = static_cast<const int32_t*>(factors.panel);
   const auto accumulate = [&](int64_t k) HWY_ATTR __attribute__((always_inline)) {
     IntVec weights[kVectors];

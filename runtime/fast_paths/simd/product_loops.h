@@ -13,6 +13,11 @@ inline constexpr int64_t kProductRows = 6;  // Of a tile in registers.
 // A stride for rows of this many words. It is an odd number of cache lines, so that the rows do not evict each other.
 constexpr int64_t spread_stride(int64_t words) { return ((words + 15) / 16 * 16) | 16; }
 
+// Where a channel lies in a panel once 16-bit lanes have been interleaved, which works within blocks of 128 bits.
+constexpr int64_t interleaved_lane(int64_t channel, int64_t panel_width) {
+  return channel / 4 % 2 * panel_width / 2 + channel / 8 * 4 + channel % 4;
+}
+
 // The rows and the channels that a loop produces. Unless it is a layer's output, a row has room for a whole panel.
 template <typename T>
 struct Block {

@@ -50,7 +50,23 @@ HWY_INLINE V pinned(V value) {
 }
 
 HWY_INLINE IntVec multiply_add_pairs(IntVec a, IntVec b, IntVec sum) {
+#if HWY_TARGET == HWY_AVX3_DL
+  // GCC copies the sum to another register and back around this instruction's intrinsic.
+  asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "vm"(b.raw));
+  return sum;
+#else
   return pinned(hn::Add(sum, hn::WidenMulPairwiseAdd(Ints(), hn::BitCast(Shorts(), a), hn::BitCast(Shorts(), b))));
+#endif
+}
+
+HWY_INLINE IntVec multiply_add_quads(IntVec unsigned_words, IntVec signed_words, IntVec sum) {
+#if HWY_TARGET == HWY_AVX3_DL
+  asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(unsigned_words.raw), "v"(signed_words.raw));
+  return sum;
+#else
+  return hn::SumOfMulQuadAccumulate(Ints(), hn::BitCast(UnsignedBytes(), unsigned_words),
+                                    hn::BitCast(SignedBytes(), signed_words), sum);
+#endif
 }
 
 // Sums of the products of unsigned and signed bytes, four to a lane. Without VNNI they are held as two 16-bit halves,
@@ -58,12 +74,11 @@ HWY_INLINE IntVec multiply_add_pairs(IntVec a, IntVec b, IntVec sum) {
 class ByteSums {
  public:
   HWY_INLINE void accumulate(bool first, IntVec unsigned_words, IntVec signed_words) {
-    const auto a = hn::BitCast(UnsignedBytes(), unsigned_words);
-    const auto b = hn::BitCast(SignedBytes(), signed_words);
     if constexpr (kHasVnni) {
-      sums_ = hn::SumOfMulQuadAccumulate(Ints(), a, b, first ? hn::Zero(Ints()) : sums_);
+      sums_ = multiply_add_quads(unsigned_words, signed_words, first ? hn::Zero(Ints()) : sums_);
     } else {
-      const ShortVec products = hn::SatWidenMulPairwiseAdd(Shorts(), a, b);
+      const ShortVec products = hn::SatWidenMulPairwiseAdd(Shorts(), hn::BitCast(UnsignedBytes(), unsigned_words),
+                                                           hn::BitCast(SignedBytes(), signed_words));
       sums_ = pinned(hn::BitCast(Ints(), first ? products : hn::Add(hn::BitCast(Shorts(), sums_), products)));
     }
   }
@@ -79,8 +94,8 @@ class ByteSums {
 // A position in each row of a tile. Two addresses and a stride reach all six rows.
 class TileRows {
  public:
-  HWY_INLINE TileRows(const void* first, int64_t stride_in_words)
-      : upper_(reinterpret_cast<uintptr_t>(first)), stride_(stride_in_words * 4), lower_(upper_ + 3 * stride_) {}
+  HWY_INLINE TileRows(const void* first, int64_t stride_in_bytes)
+      : upper_(reinterpret_cast<uintptr_t>(first)), stride_(stride_in_bytes), lower_(upper_ + 3 * stride_) {}
 
   HWY_INLINE const void* at(size_t row, int64_t word) const {
     return reinterpret_cast<const void*>((row < 3 ? upper_ : lower_) + row % 3 * stride_ + word * 4);

@@ -1,0 +1,34 @@
+#pragma once
+
+// A 3x3 depthwise window slides along a line, so that each column of three inputs is read once.
+
+#include "runtime/fast_paths/simd/product_loops.h"
+
+namespace xg::runtime {
+
+// One line of the output, and the three lines of the input that it is made from.
+struct DepthwiseLine {
+  const void* inputs[3];
+  int64_t in_width;
+  int64_t before;  // Columns of padding.
+  int64_t stride;  // 1 or 2.
+  int64_t width;
+  int64_t channels;
+  const std::byte* panels;
+  void* out;
+};
+
+// A float panel holds the biases and then each tap's weights.
+inline constexpr int64_t kFloatDepthwiseWords = 10;
+// An int8 panel holds the biases for inputs made unsigned, the scales, and then each column's three weights in a word.
+inline constexpr int64_t kInt8DepthwiseWords = 5;
+
+struct DepthwiseLoops {
+  void (*slide_floats)(const DepthwiseLine& line, float min, float max);
+  // Channels lie as interleaved_lane() says.
+  void (*slide_bytes)(const DepthwiseLine& line, int32_t padding, Int8Range range);
+};
+
+const DepthwiseLoops& depthwise_loops();
+
+}  // namespace xg::runtime
