@@ -45,7 +45,7 @@ bool suits_sliding(const Layer& layer) {
 std::unique_ptr<FastPath> match_float(const Layer& layer, Cpu cpu) {
   if (cpu == Cpu::kEarlyAvx512) return nullptr;
   if (layer.kind == Layer::Kind::kDepthwise) return suits_sliding(layer) ? make_sliding_depthwise(layer) : nullptr;
-  if (suits_winograd(layer, 16, 7)) return make_winograd(layer);
+  if (suits_winograd(layer, 16, cpu == Cpu::kAvx512Vnni ? 9 : 7)) return make_winograd(layer);
   return layer.out_channels >= 8 ? make_float_product(layer) : nullptr;
 }
 

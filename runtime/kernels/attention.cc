@@ -31,6 +31,13 @@ struct Tile {
   Rows values;
 };
 
+// Between two tokens the weights push a KV cache out to memory.
+void prefetch_rows(const float* rows, int64_t count, int64_t length, int64_t stride) {
+  for (int64_t row = 0; row < count; ++row) {
+    for (int64_t i = 0; i < length; i += 16) __builtin_prefetch(rows + row * stride + i, 0, 2);
+  }
+}
+
 class AttentionKernel final : public Step {
  public:
   explicit AttentionKernel(const fb::Attention& attention)
@@ -187,6 +194,8 @@ class AttentionKernel final : public Step {
     const int64_t keys = tile.end - tile.begin;
     const float* values = tile.values.data + tile.begin * tile.values.stride;
     for (int64_t done = 0; done < keys; done += kKeyBlock) {
+      prefetch_rows(values + done * tile.values.stride, std::min(kKeyBlock, keys - done), channels_,
+                    tile.values.stride);
       loops_.dot({depth_, queries, tile.count, depth_, tile.keys.data + (tile.begin + done) * tile.keys.stride,
                   std::min(kKeyBlock, keys - done), tile.keys.stride, scores + done, score_stride_});
     }

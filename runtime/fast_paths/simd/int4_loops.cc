@@ -15,7 +15,9 @@ namespace {
 constexpr int64_t kWordsPerBlock = kInt4Block / 4;
 // Sums of 16 products fit 16 bits: 16 * 15 * 128 with unsigned nibbles, and 16 * 8 * 255 with signed ones.
 constexpr int64_t kPackedBlockBytes = kPanel * kInt4Block / 2;
-constexpr int64_t kPrefetchDistance = 2048;
+// A faster loop must fetch from further ahead, and then only as far as the second-level cache.
+constexpr int64_t kPrefetchDistance = kHasVnni ? 8192 : 2048;
+constexpr int kPrefetchLocality = kHasVnni ? 2 : 3;
 
 HWY_INLINE IntVec low_nibbles(IntVec words) { return hn::And(words, hn::Set(Ints(), 0x0F0F0F0F)); }
 HWY_INLINE IntVec high_nibbles(IntVec words) { return low_nibbles(hn::ShiftRight<4>(words)); }
@@ -49,7 +51,7 @@ void multiply_row(const int8_t* row, const int32_t* corrections, const Int4Panel
     IntVec group_sums[2] = {hn::Zero(Ints()), hn::Zero(Ints())};
     for (int64_t block = 0; block < panel.blocks_per_group; ++block, bytes += kPackedBlockBytes, row += kInt4Block) {
       XG_UNROLL for (int64_t line = 0; line < kPackedBlockBytes + kVectorBytes; line += 64) {
-        if (!kHasVnni) __builtin_prefetch(bytes + kPrefetchDistance + line);
+        __builtin_prefetch(bytes + kPrefetchDistance + line, 0, kPrefetchLocality);
       }
       ByteSums block_sums[2];
       XG_UNROLL for (int64_t k = 0; k < 4; ++k) {

@@ -138,25 +138,31 @@ HWY_INLINE float rounded(float value) {
 }
 
 RowQuantization quantize_row(const float* from, int64_t count, int8_t* to) {
-  const auto padded = [&](int64_t i) HWY_ATTR {
-    return HWY_LIKELY(i + kLanes <= count)
-               ? load(from + i)
-               : hn::LoadN(Floats(), from + std::min(i, count), std::max<int64_t>(count - i, 0));
-  };
+  // The row is taken in blocks, and the last from a copy that is padded with zeros.
+  constexpr int64_t kBlock = 64;
+  const int64_t whole = count - count % kBlock;
+  const int64_t length = whole < count ? whole + kBlock : whole;
+  alignas(64) float last[kBlock];
+  for (int64_t i = 0; i < length - whole; i += kLanes) {
+    store(hn::LoadN(Floats(), from + std::min(whole + i, count), std::max<int64_t>(count - whole - i, 0)), last + i);
+  }
+  const auto block_at = [&](int64_t i) { return i < whole ? from + i : last; };
   FloatVec lowest[2] = {splat(0), splat(0)};
   FloatVec highest[2] = {splat(0), splat(0)};
   auto has_nan = hn::MaskFalse(Floats());
-  for (int64_t i = 0; i < count; i += kPanel) {
-    const FloatVec values[2] = {padded(i), padded(i + kLanes)};
-    has_nan = hn::Or(has_nan, hn::IsEitherNaN(values[0], values[1]));
-    XG_UNROLL for (int64_t j = 0; j < 2; ++j) {
-      lowest[j] = hn::Min(lowest[j], values[j]);
-      highest[j] = hn::Max(highest[j], values[j]);
+  for (int64_t start = 0; start < length; start += kBlock) {
+    const float* block = block_at(start);
+    XG_UNROLL for (int64_t i = 0; i < kBlock; i += kPanel) {
+      const FloatVec values[2] = {load(block + i), load(block + i + kLanes)};
+      has_nan = hn::Or(has_nan, hn::IsEitherNaN(values[0], values[1]));
+      XG_UNROLL for (int64_t j = 0; j < 2; ++j) {
+        lowest[j] = hn::Min(lowest[j], values[j]);
+        highest[j] = hn::Max(highest[j], values[j]);
+      }
     }
   }
   const float min = hn::ReduceMin(Floats(), hn::Min(lowest[0], lowest[1]));
   const float max = hn::ReduceMax(Floats(), hn::Max(highest[0], highest[1]));
-  const int64_t length = (count + 63) / 64 * 64;
   const float steps = 255 / (max - min);
   // A row with no finite range gives NaN, and one too small to tell from zeros gives exactly the bias.
   const bool is_finite = hn::AllFalse(Floats(), has_nan) && std::isfinite(max - min);
@@ -171,12 +177,16 @@ RowQuantization quantize_row(const float* from, int64_t count, int8_t* to) {
 
   const FloatVec factor = splat(1 / row.scale);
   const ShortVec zero_point = hn::Set(Shorts(), static_cast<int16_t>(row.zero_point));
-  const auto shorts = [&](int64_t i) HWY_ATTR {
-    return hn::SaturatedAdd(zero_point, hn::OrderedDemote2To(Shorts(), nearest(hn::Mul(padded(i), factor)),
-                                                             nearest(hn::Mul(padded(i + kLanes), factor))));
+  const auto shorts = [&](const float* values) HWY_ATTR __attribute__((always_inline)) {
+    return hn::SaturatedAdd(zero_point, hn::OrderedDemote2To(Shorts(), nearest(hn::Mul(load(values), factor)),
+                                                             nearest(hn::Mul(load(values + kLanes), factor))));
   };
-  for (int64_t i = 0; i < length; i += kVectorBytes) {
-    hn::StoreU(hn::OrderedDemote2To(SignedBytes(), shorts(i), shorts(i + kPanel)), SignedBytes(), to + i);
+  for (int64_t start = 0; start < length; start += kBlock) {
+    const float* block = block_at(start);
+    XG_UNROLL for (int64_t i = 0; i < kBlock; i += kVectorBytes) {
+      hn::StoreU(hn::OrderedDemote2To(SignedBytes(), shorts(block + i), shorts(block + i + kPanel)), SignedBytes(),
+                 to + start + i);
+    }
   }
   return row;
 }
