@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "base/checked.h"
 #include "runtime/kernels/factories.h"
 #include "schema/xnn_graph_generated.h"
 

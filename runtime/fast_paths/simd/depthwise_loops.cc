@@ -1,5 +1,7 @@
 #include "runtime/fast_paths/simd/depthwise_loops.h"
 
+#include <array>
+
 #include "runtime/kernels/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
