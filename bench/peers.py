@@ -274,8 +274,10 @@ def time_step(case: Path, peer: str, threads: int, seconds: float = 3.0) -> Reco
 
 
 def in_subprocess(step: str, case: Path, peer: str, source: Path) -> Record:
-    command = [sys.executable, __file__, step, str(case), "--peer", peer, "--source", str(source)]
-    done = subprocess.run(command, capture_output=True, text=True)
+    command: list[str | Path] = [sys.executable, __file__, step, case.resolve(), "--peer", peer]
+    # ONNX Runtime leaves a copy of the model in the working folder when its shape inference fails.
+    with tempfile.TemporaryDirectory() as scratch:
+        done = subprocess.run([*command, "--source", source.resolve()], capture_output=True, text=True, cwd=scratch)
     if done.returncode:
         return {"error": f"{step} exited with {done.returncode}: {done.stderr[-2000:]}"}
     return json.loads(done.stdout.splitlines()[-1])
