@@ -15,8 +15,8 @@ include(third-party/dependencies.cmake)
 include(cmake/precompiled_headers.cmake)
 include(cmake/schemas.cmake)
 
-xg_add_library(base LEAN LINK xg::xxhash)
-xg_add_library(schema LEAN LINK xg_base xg::flatbuffers)
+xg_add_library(base LEAN LINK xg::cpuinfo)
+xg_add_library(schema LEAN LINK xg_base xg::flatbuffers xg::xxhash)
 add_dependencies(xg_schema xg_schema_headers)
 xg_add_library(runtime LEAN LINK xg_schema xg::xnnpack xg::highway)
 

@@ -8,13 +8,12 @@
 #include <atomic>
 #include <cerrno>
 #include <chrono>
+#include <climits>
 #include <cstdio>
 #include <utility>
 
 namespace xg {
 namespace {
-
-constexpr mode_t kMode = 0666;
 
 std::string folder_of(const std::string& path) {
   const size_t slash = path.rfind('/');
@@ -27,12 +26,33 @@ std::string scratch_path_beside(const std::string& path) {
   return cat(folder_of(path), ".xnngraph-", getpid(), "-", counter++, "-", now, ".tmp");
 }
 
+// Where symbolic links lead, even if nothing is there yet.
+Result<std::string> follow_links(std::string path) {
+  constexpr int kMostLinks = 40;
+  for (int links = 0; links < kMostLinks; ++links) {
+    std::string target(PATH_MAX, '\0');
+    const ssize_t length = readlink(path.c_str(), target.data(), target.size());
+    if (length <= 0) return path;
+    target.resize(static_cast<size_t>(length));
+    path = target.starts_with('/') ? target : folder_of(path) + target;
+  }
+  errno = ELOOP;
+  return io_failure("write", path);
+}
+
+// The owner is kept where we may give the file away. A group that cannot be kept must not pass its rights to ours.
+void copy_permissions(const struct stat& from, int to) {
+  const bool has_group =
+      fchown(to, from.st_uid, from.st_gid) == 0 || fchown(to, static_cast<uid_t>(-1), from.st_gid) == 0;
+  fchmod(to, from.st_mode & (has_group ? 0777 : 0707));  // Some file systems have no modes.
+}
+
 std::string link_to(int descriptor) { return cat("/proc/self/fd/", descriptor); }
 
 // A file without a name leaves nothing behind when the process is killed. Not every system has them.
-int open_unnamed([[maybe_unused]] const std::string& folder) {
+int open_unnamed([[maybe_unused]] const std::string& folder, [[maybe_unused]] mode_t mode) {
 #if defined(O_TMPFILE) && !defined(__ANDROID__)  // Android's policy forbids the link that would name it.
-  const int descriptor = open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, kMode);
+  const int descriptor = open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
   if (descriptor < 0 || access(link_to(descriptor).c_str(), F_OK) == 0) return descriptor;
   close(descriptor);
 #endif
@@ -42,19 +62,23 @@ int open_unnamed([[maybe_unused]] const std::string& folder) {
 }  // namespace
 
 Result<AtomicFile> AtomicFile::create(const std::string& path) {
-  if (struct stat about{}; stat(path.c_str(), &about) == 0 && !S_ISREG(about.st_mode)) {
+  struct stat about{};
+  const bool replaces = stat(path.c_str(), &about) == 0;
+  if (replaces && !S_ISREG(about.st_mode)) {
     return failure(Code::kIo, "cannot write ", path,
                    S_ISDIR(about.st_mode) ? ": it is a folder" : ": it is not a regular file");
   }
   AtomicFile file;
-  file.path_ = path;
-  file.descriptor_ = open_unnamed(folder_of(path));
+  XG_ASSIGN(file.path_, follow_links(path));
+  const mode_t mode = replaces ? 0600 : 0666;
+  file.descriptor_ = open_unnamed(folder_of(file.path_), mode);
   if (file.descriptor_ < 0) {
-    std::string scratch = scratch_path_beside(path);
-    file.descriptor_ = open(scratch.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, kMode);
+    std::string scratch = scratch_path_beside(file.path_);
+    file.descriptor_ = open(scratch.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
     if (file.descriptor_ < 0) return io_failure("write", path);
     file.scratch_path_ = std::move(scratch);
   }
+  if (replaces) copy_permissions(about, file.descriptor_);
   return file;
 }
 

@@ -5,9 +5,9 @@ include(CMakePackageConfigHelpers)
 # The installed static library is one archive with every dependency inside, which is also what Xcode wants.
 set(merged "${PROJECT_BINARY_DIR}/lib/libxnngraph.a")
 set(parts $<TARGET_FILE:xg_runtime> $<TARGET_FILE:xg_schema> $<TARGET_FILE:xg_base>
-  ${xg_xnnpack_archives} ${xg_highway_archives} ${xg_xxhash_archives})
+  ${xg_xnnpack_archives} ${xg_cpuinfo_archives} ${xg_highway_archives} ${xg_xxhash_archives})
 add_custom_command(OUTPUT "${merged}" VERBATIM
-  DEPENDS xg_runtime xg_schema xg_base "${CMAKE_CURRENT_LIST_DIR}/merge_archives.cmake"
+  DEPENDS ${parts} "${CMAKE_CURRENT_LIST_DIR}/merge_archives.cmake"
   COMMAND "${CMAKE_COMMAND}" "-DAR=${CMAKE_AR}" "-DUSE_LIBTOOL=${APPLE}" "-DOUTPUT=${merged}" "-DPARTS=${parts}"
     -P "${CMAKE_CURRENT_LIST_DIR}/merge_archives.cmake")
 add_custom_target(xnngraph_merged_archive ALL DEPENDS "${merged}")

@@ -35,6 +35,7 @@ endif()
 # A target's flavour sets its flags and its precompiled header.
 set(xg_lean_options -fno-exceptions -fno-rtti)
 set(xg_full_options "")
+set(xg_c_options -fvisibility=hidden)
 set(xg_test_options $<$<NOT:$<CONFIG:Debug>>:-O1>)
 
 function(xg_set_options target flavour)

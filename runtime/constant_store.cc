@@ -4,11 +4,10 @@
 #include <cstring>
 
 #include "base/half.h"
+#include "schema/container.h"
 
 namespace xg::runtime {
 namespace {
-
-constexpr size_t kSmall = size_t{64} << 10;
 
 template <float (*kConvert)(uint16_t)>
 void widen_with(const uint16_t* __restrict narrow, size_t count, float* __restrict wide) {
@@ -28,19 +27,28 @@ void widen(Bytes narrow, DType dtype, std::byte* wide) {
 
 Result<Bytes> ConstantStore::keep(Bytes bytes, DType stored_as) {
   const bool narrow = stored_as != DType::kF32;
-  if (!narrow && bytes.size() > kSmall) return bytes;
-  Bytes& kept = kept_[{bytes.data(), bytes.size(), stored_as}];
-  if (kept.data() != nullptr) return kept;
-  const size_t size = bytes.size() * (narrow ? 2 : 1);
-  std::byte* copy = pool_.allocate(size);
-  if (copy == nullptr) return out_of_memory(size);
-  if (narrow) {
-    widen(bytes, stored_as, copy);
-  } else {
-    std::copy(bytes.begin(), bytes.end(), copy);
+  const std::tuple key(bytes.data(), bytes.size(), stored_as);
+  if (const auto found = places_.find(key); found != places_.end()) return kept_[found->second];
+  if (narrow || file_.holds(bytes)) {
+    const size_t size = bytes.size() * (narrow ? 2 : 1);
+    std::byte* copy = pool_.allocate(size);
+    if (copy == nullptr) return out_of_memory(size);
+    if (narrow) {
+      widen(bytes, stored_as, copy);
+      file_.release(bytes);
+    } else {
+      XG_TRY(file_.copy(bytes, copy));
+    }
+    bytes = {copy, size};
   }
-  kept = {copy, size};
-  return kept;
+  places_.emplace(key, kept_.size());
+  return kept_.emplace_back(bytes);
+}
+
+uint64_t ConstantStore::checksum() const {
+  std::vector<uint64_t> parts;
+  for (const Bytes bytes : kept_) parts.push_back(schema::checksum(bytes));
+  return schema::checksum(std::as_bytes(std::span(parts)));
 }
 
 }  // namespace xg::runtime

@@ -13,16 +13,22 @@ namespace xg::runtime {
 // Writes F16 or BF16 numbers as F32.
 void widen(Bytes narrow, DType dtype, std::byte* wide);
 
-// The home of constants that are read at every run. Small ones are copied out of the file, because the system maps
-// the pages around each one that is touched, and those hold weights whose packed form is already resident.
+// The home of all that a model reads as it is, after it has loaded. What lies in its file is copied out.
 class ConstantStore {
  public:
+  explicit ConstantStore(const MappedFile& file) : file_(file) {}
+
   // `stored_as` is kF32 for bytes that are used as they are.
   Result<Bytes> keep(Bytes bytes, DType stored_as = DType::kF32);
 
+  // Of all that is kept, in the order in which it came.
+  uint64_t checksum() const;
+
  private:
+  const MappedFile& file_;
   PagePool pool_;
-  std::map<std::tuple<const std::byte*, size_t, DType>, Bytes> kept_;
+  std::map<std::tuple<const std::byte*, size_t, DType>, size_t> places_;
+  std::vector<Bytes> kept_;
 };
 
 }  // namespace xg::runtime

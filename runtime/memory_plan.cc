@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/checked.h"
+#include "base/limits.h"
 #include "schema/file_header.h"
 
 namespace xg::runtime {
@@ -54,6 +55,13 @@ void MemoryPlan::free(uint64_t offset, uint64_t size) {
     holes_.erase(
         std::min_element(holes_.begin(), holes_.end(), [](const Hole& a, const Hole& b) { return a.size < b.size; }));
   }
+}
+
+Status check_memory_limit(std::string_view what, uint64_t bytes) {
+  constexpr uint64_t kLimit = std::min<uint64_t>(kMaxTensorBytes, SIZE_MAX / 2);
+  if (bytes <= kLimit) return {};
+  return failure(Code::kOutOfMemory, what, " would take ", format_bytes(bytes), ", past the limit of ",
+                 format_bytes(kLimit));
 }
 
 }  // namespace xg::runtime

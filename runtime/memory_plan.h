@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 #include <vector>
+
+#include "base/status.h"
 
 namespace xg::runtime {
 
@@ -24,5 +27,8 @@ class MemoryPlan {
   std::vector<Hole> holes_;  // By offset, and never adjacent.
   uint64_t size_ = 0;
 };
+
+// Fails if `what` would take more memory than one block may.
+Status check_memory_limit(std::string_view what, uint64_t bytes);
 
 }  // namespace xg::runtime

@@ -2,18 +2,17 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
+#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "base/dtype.h"
 #include "base/mapped_file.h"
 #include "base/status.h"
-
-namespace xg::fb {
-struct Method;
-}
+#include "runtime/constant_store.h"
+#include "runtime/method.h"
+#include "runtime/packed_weights.h"
+#include "schema/container.h"
 
 namespace xg::runtime {
 
@@ -29,28 +28,10 @@ struct ModelOptions {
   std::vector<NamedConstant> constants;  // Copied when the model is opened.
 };
 
-struct AxisInfo {
-  int64_t min = 0;  // Equal to max for a fixed axis.
-  int64_t max = 0;  // INT64_MAX if unbounded.
-  int64_t example = 0;
-  std::string text;  // "224", or an expression over the symbols' names.
-};
-
-struct QuantizationInfo {
-  float scale = 1;
-  int32_t zero_point = 0;
-  int32_t min = 0;
-  int32_t max = 0;
-};
-
-struct PortInfo {
-  std::string name;
-  DType dtype = DType::kF32;
-  std::vector<AxisInfo> axes;
-  std::optional<QuantizationInfo> quantization;
-};
-
-// A validated .xnng file, or bare XNNGraph payload, and its packed weights. Any number of threads may share it.
+// A validated .xnng file, or bare XNNGraph payload, and its weights. Any number of threads may share it.
+//
+// Opening reads the programs. The first session has the weights checked, and packed or copied. From then on nothing
+// reads the file, so it does not matter what becomes of it.
 class Model {
  public:
   using Handle = std::shared_ptr<const Model>;
@@ -61,15 +42,39 @@ class Model {
   // `bytes` must outlive the model, unless they are misaligned and so copied.
   static Result<Handle> open(Bytes bytes, const ModelOptions& options = {});
 
-  virtual ~Model() = default;
+  std::span<const Method> methods() const { return methods_; }
+  // These three are of the first method.
+  std::span<const PortInfo> inputs() const { return methods_[0].inputs(); }
+  std::span<const PortInfo> outputs() const { return methods_[0].outputs(); }
+  const fb::Method& method() const { return methods_[0].table(); }
 
-  virtual std::span<const PortInfo> inputs() const = 0;
-  virtual std::span<const PortInfo> outputs() const = 0;
+  // For tools: the data section that extents count from, which lies in the file.
+  Bytes data() const { return container_.data; }
+  Status verify_data() const;
 
-  // For tools: the method, the data section that its extents count from, and the whole file's checksum test.
-  virtual const fb::Method& method() const = 0;
-  virtual Bytes data() const = 0;
-  virtual Status verify_data() const = 0;
+  // The first caller takes the weights out of the file, on its own threads, or from the cache. Others wait for it.
+  Result<const PackedWeights*> load_weights(ThreadPool& pool) const;
+
+ private:
+  // `file` holds `bytes`, or else the caller does. `path` may be empty.
+  static Result<Handle> load(MappedFile file, Bytes bytes, const std::string& path, const ModelOptions& options);
+  Status open_file(Bytes bytes);
+  Status open_payload(Bytes bytes);
+  Status read_methods();
+  Status obtain_weights(ThreadPool& pool) const;
+
+  ModelOptions options_;
+  std::string path_;
+  MappedFile file_;
+  Pages copy_;  // Of a misaligned file, or of a bare payload and its constants.
+  std::vector<std::byte> payload_program_;
+  schema::Container container_;
+
+  mutable std::mutex loading_;  // Guards the rest until the weights are loaded.
+  mutable bool has_weights_ = false;
+  mutable ConstantStore store_{file_};
+  mutable std::vector<Method> methods_;
+  mutable PackedWeights weights_;
 };
 
 }  // namespace xg::runtime

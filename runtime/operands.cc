@@ -9,6 +9,10 @@
 namespace xg::runtime {
 namespace {
 
+// A view that is read takes no memory, and may repeat its elements: a gather's has the whole table for each index. This
+// only keeps arithmetic on its count from overflowing.
+constexpr int64_t kMaxViewElements = int64_t{1} << 62;
+
 // The elements of its buffer from the first that an operand touches to the last.
 struct Reach {
   uint32_t buffer = 0;
@@ -28,7 +32,9 @@ Result<Reach> resolve(const fb::Method& method, const fb::Operand& operand, std:
   view.data = nullptr;
   read_shape(*operand.shape(), sizes, view);
   const int64_t elements = checked_product(view.shape()).value_or(INT64_MAX);
-  if (elements > kMaxTensorBytes) {
+  const bool has_long_axis = std::any_of(view.sizes.begin(), view.sizes.begin() + view.rank,
+                                         [](int64_t size) { return size > kMaxTensorBytes; });
+  if (elements > (written ? kMaxTensorBytes : kMaxViewElements) || (has_long_axis && elements > 0)) {
     return failure(Code::kInvalidArgument, "an operand would have the shape ", view.shape(),
                    ", which is negative or too large");
   }
@@ -52,6 +58,16 @@ Result<Reach> resolve(const fb::Method& method, const fb::Operand& operand, std:
   return reach;
 }
 
+// "step 7 (...): ", or nothing if no step writes the buffer.
+std::string writer_of(const fb::Method& method, size_t buffer) {
+  for (uint32_t i = 0; i < method.steps()->size(); ++i) {
+    for (const fb::Operand* output : *method.steps()->Get(i)->outputs()) {
+      if (output->buffer() == buffer) return describe_step(method, i) + ": ";
+    }
+  }
+  return "";
+}
+
 }  // namespace
 
 Status measure_buffers(const fb::Method& method, std::span<const int64_t> sizes, std::vector<uint64_t>& bytes) {
@@ -61,8 +77,8 @@ Status measure_buffers(const fb::Method& method, std::span<const int64_t> sizes,
     const auto width = static_cast<int64_t>(size_of(static_cast<DType>(buffer->dtype())));
     if (elements < 0) return failure(Code::kInvalidArgument, "a tensor would have ", elements, " elements");
     if (elements > kMaxTensorBytes / width) {
-      return failure(Code::kOutOfMemory, "a tensor of ", elements, " elements is past the limit of ",
-                     format_bytes(kMaxTensorBytes));
+      return failure(Code::kOutOfMemory, writer_of(method, bytes.size()), "a tensor of ", elements,
+                     " elements is past the limit of ", format_bytes(kMaxTensorBytes));
     }
     bytes.push_back(static_cast<uint64_t>(elements * width));
   }
@@ -118,6 +134,7 @@ std::string describe_step(const fb::Method& method, uint32_t index) {
   if (length(step.origins()) > 0) {
     const fb::Origin& origin = *method.origins()->Get(step.origins()->Get(0));
     if (length(origin.target()) > 0) text += cat(" for ", origin.target()->str());
+    if (length(origin.node()) > 0) text += cat(" '", origin.node()->str(), "'");
     if (length(origin.module_()) > 0) text += cat(" in ", origin.module_()->str());
     if (length(origin.source()) > 0) text += cat(" at ", origin.source()->str());
   }

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "runtime/model.h"
+#include "runtime/ports.h"
 #include "runtime/tensor_view.h"
 
 namespace xg::fb {

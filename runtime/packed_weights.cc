@@ -3,9 +3,12 @@
 #include <pthreadpool.h>
 
 #include <atomic>
+#include <map>
 
 #include "base/limits.h"
 #include "runtime/delegate/xnn_runtime.h"
+#include "runtime/thread_pool.h"
+#include "runtime/weights_cache.h"
 #include "schema/xnn_graph_generated.h"
 
 namespace xg::runtime {
@@ -35,10 +38,10 @@ std::string identity_of(const xnn::CheckedGraph& graph, const xnn::Node& node) {
   return identity;
 }
 
-std::string identity_of(const Delegate& delegate) {
-  std::string identity(1, '\0');  // No kind of node.
-  append(identity, schema::checksum(delegate.flatbuffer), delegate.fast_path->packed_size());
-  for (const xnn::Constant& constant : delegate.graph.constants) append(identity, constant.data, constant.stored_as);
+std::string identity_of(const xnn::CheckedGraph& graph, const Unit& unit) {
+  std::string identity = cat('\0', unit.fast_path_name);  // No kind of node.
+  append(identity, unit.fast_path->packed_size());
+  for (const xnn::Node& node : unit.nodes) identity += identity_of(graph, node);
   return identity;
 }
 
@@ -62,19 +65,19 @@ uint32_t PackedWeights::number(std::string identity, const Job& job, uint64_t ex
 }
 
 void PackedWeights::add(Delegate& delegate) {
-  if (delegate.fast_path != nullptr) {
-    delegate.fast_path_pack =
-        number(identity_of(delegate), {&delegate, nullptr, nullptr}, delegate.fast_path->packed_size());
-  }
   for (Unit& unit : delegate.units) {
+    if (unit.fast_path != nullptr) {
+      unit.packs = {
+          number(identity_of(delegate.graph, unit), {&delegate, &unit, nullptr}, unit.fast_path->packed_size())};
+      continue;
+    }
     for (const xnn::Node& node : unit.nodes) {
       if (!has_packed_weights(delegate.graph, node)) continue;
       uint64_t bytes = 0;
       for_each_source(delegate.graph, node, [&](const xnn::Constant& constant) {
         bytes += constant.size * (constant.stored_as == DType::kF32 ? 1 : 2);
       });
-      const Job job{&delegate, unit.nodes.size() > 1 ? unit.nodes.data() : nullptr, &node};
-      unit.packs.push_back(number(identity_of(delegate.graph, node), job, bytes));
+      unit.packs.push_back(number(identity_of(delegate.graph, node), {&delegate, &unit, &node}, bytes));
     }
   }
 }
@@ -83,7 +86,7 @@ void PackedWeights::add(Delegate& delegate) {
 Result<Bytes> PackedWeights::pack_node(const Job& job, const MappedFile& source) {
   XG_ASSIGN(const Workspace workspace, make_workspace());
   std::vector<xnn::Node> nodes;
-  if (job.quantizer != nullptr) nodes.push_back(*job.quantizer);
+  if (job.unit->nodes.size() > 1) nodes.push_back(job.unit->nodes[0]);  // It quantizes the input.
   nodes.push_back(*job.node);
   XG_ASSIGN(const auto runtime, XnnRuntime::create(*job.delegate, nodes, {}, std::make_unique<WeightsProvider>(memory_),
                                                    {workspace.get()}));
@@ -92,54 +95,65 @@ Result<Bytes> PackedWeights::pack_node(const Job& job, const MappedFile& source)
   return runtime->weights().received();
 }
 
-Result<Bytes> PackedWeights::pack_fast_path(const Delegate& delegate, const MappedFile& source) {
-  std::vector<Bytes> constants;
-  std::vector<Pages> widened;
-  for (const xnn::Constant& constant : delegate.graph.constants) {
-    Bytes& bytes = constants.emplace_back(bytes_of(constant));
-    if (constant.stored_as == DType::kF32) continue;
-    XG_ASSIGN(Pages wide, Pages::allocate(2 * constant.size, PageSize::kHuge));
-    widen(bytes, constant.stored_as, wide.data());
-    bytes = {widened.emplace_back(std::move(wide)).data(), 2 * bytes.size()};
+Result<Bytes> PackedWeights::pack_fast_path(const Job& job, const MappedFile& source) {
+  const xnn::CheckedGraph& graph = job.delegate->graph;
+  std::vector<const xnn::Constant*> used;
+  for (const xnn::Node& node : job.unit->nodes) {
+    for_each_source(graph, node, [&](const xnn::Constant& constant) { used.push_back(&constant); });
   }
-  const size_t size = delegate.fast_path->packed_size();
+  std::map<const xnn::Constant*, Pages> widened;
+  for (const xnn::Constant* constant : used) {
+    if (constant->stored_as == DType::kF32) continue;
+    XG_ASSIGN(widened[constant], Pages::allocate(2 * constant->size, PageSize::kHuge));
+    widen(bytes_of(*constant), constant->stored_as, widened[constant].data());
+  }
+  const auto lookup = [&](uint32_t index) {
+    const xnn::Constant& constant = graph.constants[index];
+    return constant.stored_as == DType::kF32 ? bytes_of(constant) : Bytes(widened[&constant].data(), 2 * constant.size);
+  };
+  const size_t size = job.unit->fast_path->packed_size();
   std::byte* packed = memory_.allocate(size);
   if (packed == nullptr) return out_of_memory(size);
-  delegate.fast_path->pack([&](uint32_t index) { return index < constants.size() ? constants[index] : Bytes(); },
-                           packed);
-  for (const xnn::Constant& constant : delegate.graph.constants) source.release(bytes_of(constant));
+  job.unit->fast_path->pack(lookup, packed);
+  for (const xnn::Constant* constant : used) source.release(bytes_of(*constant));
   return Bytes(packed, size);
 }
 
-Status PackedWeights::pack(const MappedFile& source, pthreadpool* pool) {
+Status PackedWeights::pack(const MappedFile& source, ThreadPool& pool, const std::function<Status()>& verify) {
   if (expected_bytes_ > kMaxTensorBytes) return out_of_memory(expected_bytes_);
   memory_.expect(expected_bytes_);
   entries_.resize(jobs_.size());
-  std::vector<Status> results(jobs_.size());
+  const auto pack_entry = [&](size_t index) -> Status {
+    if (entries_[index].data() != nullptr) return {};  // From an attempt that failed later on.
+    const Job& job = jobs_[index];
+    XG_ASSIGN(entries_[index], job.node != nullptr ? pack_node(job, source) : pack_fast_path(job, source));
+    return {};
+  };
+  std::vector<Status> results(1 + jobs_.size());
   std::atomic<size_t> next = 0;
   auto work = [&] {
-    for (size_t i = next++; i < jobs_.size(); i = next++) {
-      if (entries_[i].data() != nullptr) continue;  // From an attempt that failed later on.
-      const Job& job = jobs_[i];
-      const Result<Bytes> packed = job.node != nullptr ? pack_node(job, source) : pack_fast_path(*job.delegate, source);
-      results[i] = packed.status();
-      if (!packed.ok()) return;
-      entries_[i] = *packed;
+    for (size_t i = next++; i < results.size(); i = next++) {
+      results[i] = i == 0 ? verify() : pack_entry(i - 1);
+      if (!results[i].ok()) next = results.size();
     }
   };
   pthreadpool_parallelize_1d(
-      pool, [](void* context, size_t) { (*static_cast<decltype(work)*>(context))(); }, &work,
-      pthreadpool_get_threads_count(pool), 0);
+      pool.get(), [](void* context, size_t) { (*static_cast<decltype(work)*>(context))(); }, &work, pool.threads(), 0);
   for (const Status& result : results) XG_TRY(result);
   memory_.trim();
   return {};
+}
+
+Status PackedWeights::check_unchanged() const {
+  if (cached_.check_unchanged().ok()) return {};
+  return failure(Code::kIo, "the model's file in the cache folder has been written to: open the model again");
 }
 
 bool PackedWeights::load(const WeightsCache& cache) {
   std::optional<WeightsCache::Contents> contents = cache.read();
   if (!contents || contents->entries.size() != jobs_.size()) return false;
   for (size_t i = 0; i < jobs_.size(); ++i) {
-    if (jobs_[i].node == nullptr && contents->entries[i].size() != jobs_[i].delegate->fast_path->packed_size())
+    if (jobs_[i].node == nullptr && contents->entries[i].size() != jobs_[i].unit->fast_path->packed_size())
       return false;
   }
   cached_ = std::move(contents->file);

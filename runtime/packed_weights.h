@@ -1,30 +1,40 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "base/mapped_file.h"
-#include "runtime/delegate/delegate.h"
 #include "runtime/pages.h"
-#include "runtime/weights_cache.h"
 
-struct pthreadpool;
+namespace xg::xnn {
+struct Node;
+}
 
 namespace xg::runtime {
 
-// A model's weights in the forms that XNNPACK and the fast paths read: one entry for each distinct set of them.
+class ThreadPool;
+class WeightsCache;
+struct Delegate;
+struct Unit;
+
+// A model's weights in the forms that XNNPACK and the fast paths read: one entry for each distinct set of them,
+// whichever steps and methods use it.
 class PackedWeights {
  public:
   // Numbers the delegate's entries. It must outlive this.
   void add(Delegate& delegate);
 
-  // Fills the entries, and gives the source's pages back to the system as it goes.
-  Status pack(const MappedFile& source, pthreadpool* pool);
+  // Fills the entries, and gives the source's pages back to the system as it goes. One of the threads first calls
+  // `verify`, whose failure comes before any other.
+  Status pack(const MappedFile& source, ThreadPool& pool, const std::function<Status()>& verify);
   // False if the cache has nothing that fits.
   bool load(const WeightsCache& cache);
+  // Fails if the entries lie in a file of the cache, and something has written to that.
+  Status check_unchanged() const;
 
   bool empty() const { return jobs_.empty(); }
   std::span<const Bytes> entries() const { return entries_; }
@@ -32,13 +42,13 @@ class PackedWeights {
  private:
   struct Job {
     const Delegate* delegate;
-    const xnn::Node* quantizer;  // Of the node's input, if that is qdint8.
-    const xnn::Node* node;       // Null for a fast path.
+    const Unit* unit;
+    const xnn::Node* node;  // Null for a fast path, which packs the whole unit.
   };
 
   uint32_t number(std::string identity, const Job& job, uint64_t expected_bytes);
   Result<Bytes> pack_node(const Job& job, const MappedFile& source);
-  Result<Bytes> pack_fast_path(const Delegate& delegate, const MappedFile& source);
+  Result<Bytes> pack_fast_path(const Job& job, const MappedFile& source);
 
   std::vector<Job> jobs_;
   std::unordered_map<std::string, uint32_t> numbers_;

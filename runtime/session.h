@@ -2,14 +2,16 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <span>
-#include <string_view>
+#include <vector>
 
 #include "base/status.h"
+#include "runtime/method_runner.h"
 #include "runtime/model.h"
-#include "runtime/step.h"
+#include "runtime/thread_pool.h"
+
+struct xnn_workspace;
 
 namespace xg::runtime {
 
@@ -17,50 +19,64 @@ struct SessionOptions {
   size_t threads = 0;  // 0: one for each performance core that the process may use.
 };
 
-struct StepProfile {
-  double start_seconds = 0;  // From the start of the call.
-  double seconds = 0;
-  double operations = 0;
-  double bytes = 0;  // Of operands and weights.
-  std::string_view fast_path;
-};
-
-// One user of a model, with its own memory, state and threads. One thread at a time may call it.
+// One user of a model, with its own memory, threads, and the state that the methods share. One thread at a time may
+// call it.
 class Session {
  public:
   // Returns with every weight packed, ready to run.
   static Result<std::unique_ptr<Session>> create(Model::Handle model, const SessionOptions& options = {});
 
-  virtual ~Session() = default;
+  const Model& model() const { return *model_; }
+  size_t threads() const { return pool_->threads(); }
 
-  virtual const Model& model() const = 0;
-  virtual size_t threads() const = 0;
+  // Chooses the method that the functions below are about; at first it is method 0. Each method keeps its own inputs
+  // and outputs.
+  Status select(size_t method);
 
   // Gives an input its shape and returns its dense buffer, for the caller to fill. The buffer and its contents last
   // until this input is next given another shape.
-  virtual Result<std::span<std::byte>> input_buffer(size_t index, std::span<const int64_t> shape) = 0;
+  Result<std::span<std::byte>> input_buffer(size_t index, std::span<const int64_t> shape) {
+    return selected_->input_buffer(index, shape);
+  }
   // input_buffer(), a check of the dtype and the byte count, and a copy.
-  virtual Status set_input(size_t index, DType dtype, std::span<const int64_t> shape, Bytes data) = 0;
+  Status set_input(size_t index, DType dtype, std::span<const int64_t> shape, Bytes data) {
+    return selected_->set_input(index, dtype, shape, data);
+  }
 
-  virtual Status run() = 0;
+  Status run();
 
-  // Dense, and valid until the next run.
-  virtual Result<TensorView> output(size_t index) const = 0;
+  // Dense, and valid until the method's next run.
+  Result<TensorView> output(size_t index) const { return selected_->output(index); }
 
   // Returns the state to what it was when the session was made.
-  virtual Status reset() = 0;
+  Status reset();
 
   // While on, each run records one entry for each step.
-  virtual void set_profiling(bool on) = 0;
-  virtual std::span<const StepProfile> profile() const = 0;
-
-  // For verify: called after each step with its index and its operands.
-  using Observer = std::function<void(size_t step, const StepContext& context)>;
-  virtual void set_observer(Observer observer) = 0;
+  void set_profiling(bool on) { profiles_ = on; }
+  std::span<const StepProfile> profile() const { return selected_->profile(); }
+  // For verify.
+  void set_observer(StepObserver observer) { observer_ = std::move(observer); }
 
   // The arena and the XNNPACK-independent scratch at the current sizes, and how often the steps have been resized.
-  virtual size_t arena_bytes() const = 0;
-  virtual uint64_t resize_count() const = 0;
+  size_t arena_bytes() const { return selected_->arena_bytes(); }
+  uint64_t resize_count() const { return selected_->resize_count(); }
+
+ private:
+  explicit Session(Model::Handle model) : model_(std::move(model)) {}
+
+  Status start_threads(size_t threads);
+
+  Model::Handle model_;
+  const PackedWeights* weights_ = nullptr;
+  std::unique_ptr<ThreadPool> pool_;
+  std::shared_ptr<xnn_workspace> workspace_;
+  SharedState state_;
+  std::vector<MethodRunner> runners_;
+  MethodRunner* selected_ = nullptr;
+  bool has_steps_ = false;
+  bool needs_reset_ = false;
+  bool profiles_ = false;
+  StepObserver observer_;
 };
 
 }  // namespace xg::runtime

@@ -61,20 +61,38 @@ Status bad_axis(const PortInfo& input, std::span<const int64_t> shape, size_t ax
                  " must be ", wanted...);
 }
 
-// "x [2, 3], y [3]"
+}  // namespace
+
 std::string list_shapes(std::span<const PortInfo> inputs, std::span<const Sizes> shapes) {
   std::vector<std::string> parts;
   for (size_t i = 0; i < inputs.size(); ++i) parts.push_back(cat(printable(inputs[i].name), " ", std::span(shapes[i])));
   return join(parts, ", ");
 }
 
-}  // namespace
-
-Result<Sizes> example_sizes(const fb::Method& method) {
+Sizes example_symbols(const fb::Method& method) {
   Sizes symbols;
   for (const fb::Symbol* symbol : *method.symbols()) symbols.push_back(symbol->example());
+  return symbols;
+}
+
+std::optional<std::vector<Sizes>> input_shapes_for(const fb::Method& method, std::span<const int64_t> symbols) {
   Sizes sizes;
-  if (!evaluate_all(method, symbols, sizes)) return failure(Code::kInvalidModel, "a size overflows or divides by zero");
+  evaluate_all(method, symbols, sizes);  // A size that overflows is for bind_sizes() to report.
+  for (const fb::Guard* guard : *method.guards()) {
+    if (sizes[guard->size()] == 0) return std::nullopt;
+  }
+  std::vector<Sizes> shapes;
+  for (const fb::Port* input : *method.inputs()) {
+    Sizes& shape = shapes.emplace_back();
+    for (const uint32_t size : *input->shape()) shape.push_back(sizes[size]);
+  }
+  return shapes;
+}
+
+Result<Sizes> example_sizes(const fb::Method& method) {
+  Sizes sizes;
+  if (!evaluate_all(method, example_symbols(method), sizes))
+    return failure(Code::kInvalidModel, "a size overflows or divides by zero");
   return sizes;
 }
 

@@ -7,11 +7,17 @@
 #include <vector>
 
 #include "base/status.h"
-#include "runtime/model.h"
+#include "runtime/ports.h"
 
 namespace xg::runtime {
 
 using Sizes = std::vector<int64_t>;
+
+Sizes example_symbols(const fb::Method& method);
+// The inputs' shapes for these values of the symbols. Nothing if they break a guard.
+std::optional<std::vector<Sizes>> input_shapes_for(const fb::Method& method, std::span<const int64_t> symbols);
+// "x [2, 3], y [3]"
+std::string list_shapes(std::span<const PortInfo> inputs, std::span<const Sizes> shapes);
 
 // The table for the example that the model was exported with.
 Result<Sizes> example_sizes(const fb::Method& method);

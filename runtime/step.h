@@ -8,15 +8,15 @@
 #include "base/status.h"
 #include "runtime/tensor_view.h"
 
-struct pthreadpool;
-
 namespace xg::runtime {
+
+class ThreadPool;
 
 struct StepContext {
   std::span<const TensorView> inputs;
   std::span<const TensorView> outputs;
   std::span<const int64_t> sizes;  // The method's size table, evaluated.
-  pthreadpool* pool = nullptr;     // Null with one thread.
+  ThreadPool* pool = nullptr;      // May be null with one thread.
   size_t threads = 1;
   std::byte* scratch = nullptr;  // 64-byte aligned, with what resize() asked for. Other steps overwrite it.
 };

@@ -2,82 +2,77 @@
 
 #include <pthreadpool.h>
 
-#include <chrono>
-#include <shared_mutex>
-#include <vector>
+#include <algorithm>
+
+#include "base/os/workers.h"
+#ifdef XG_SCHEDULED_POOL
+#include "third-party/pthreadpool/scheduled_pool.h"
+#endif
 
 namespace xg::runtime {
-namespace {
 
-constexpr std::chrono::milliseconds kIdleTime(3);
-
-// pthreadpool waits for ever for a worker that the system refused to start, so we ask for as many first.
-bool can_start_threads(size_t count) {
-  std::shared_mutex gate;
-  const auto pass = [](void* argument) -> void* {
-    const std::shared_lock lock(*static_cast<std::shared_mutex*>(argument));
-    return nullptr;
-  };
-  std::vector<pthread_t> started;
-  gate.lock();
-  for (pthread_t thread{}; started.size() < count && pthread_create(&thread, nullptr, pass, &gate) == 0;) {
-    started.push_back(thread);
-  }
-  gate.unlock();
-  for (const pthread_t thread : started) pthread_join(thread, nullptr);
-  return started.size() == count;
-}
-
-}  // namespace
+ThreadPool::ThreadPool(size_t threads) : threads_(threads), most_threads_(threads), generation_(fork_generation()) {}
 
 Result<std::unique_ptr<ThreadPool>> ThreadPool::create(size_t threads) {
   if (threads > kMaxThreads) {
     return failure(Code::kInvalidArgument, threads, " threads are more than the limit of ", kMaxThreads);
   }
-  std::unique_ptr<ThreadPool> pool(new ThreadPool());
-  if (threads <= 1) return pool;
-  pool->threads_ = threads;
-  if (can_start_threads(threads)) pool->pool_ = pthreadpool_create(threads);
-  const auto watch = [](void* self) -> void* {
-    static_cast<ThreadPool*>(self)->watch();
-    return nullptr;
-  };
-  pool->watching_ = pool->pool_ != nullptr && pthread_create(&pool->watcher_, nullptr, watch, pool.get()) == 0;
-  if (!pool->watching_) return failure(Code::kOutOfMemory, "cannot start ", threads, " threads");
+  std::unique_ptr<ThreadPool> pool(new ThreadPool(std::max<size_t>(threads, 1)));
+  if (threads > 1) XG_TRY(pool->start());
   return pool;
 }
 
+void ThreadPool::expect_cycles(double cycles) {
+  most_threads_ = static_cast<size_t>(std::clamp(cycles / kLeastCyclesPerThread, 1.0, static_cast<double>(threads_)));
+}
+
+bool ThreadPool::is_inherited() const { return pool_ != nullptr && generation_ != fork_generation(); }
+
+#ifdef XG_SCHEDULED_POOL
+
+Status ThreadPool::start() {
+  pool_ =
+      xg_pool_create(threads_, [](void* self, size_t items) { static_cast<ThreadPool*>(self)->schedule(items); }, this);
+  if (pool_ == nullptr) return failure(Code::kOutOfMemory, "cannot start ", threads_, " threads");
+  XG_ASSIGN(workers_, Workers::start(threads_, [pool = pool_](size_t thread) { xg_pool_work(pool, thread); }));
+  return {};
+}
+
 ThreadPool::~ThreadPool() {
-  if (watching_) {
-    {
-      const std::lock_guard lock(mutex_);
-      stopping_ = true;
-    }
-    wake_.notify_one();
-    pthread_join(watcher_, nullptr);
+  // Their locks may have been held at the fork, and there is no thread to join.
+  if (is_inherited()) static_cast<void>(workers_.release());  // NOLINT(bugprone-unused-return-value)
+  workers_.reset();
+  if (pool_ != nullptr) xg_pool_destroy(pool_);
+}
+
+void ThreadPool::schedule(size_t items) {
+  const std::span<const size_t> chosen = workers_->choose(std::min(items, most_threads_));
+  for (size_t thread = 0, rank = 0, first = 0; thread < threads_; ++thread) {
+    const bool takes_part = rank < chosen.size() && chosen[rank] == thread;
+    const size_t count = takes_part ? (items + chosen.size() - ++rank) / chosen.size() : 0;
+    xg_pool_assign(pool_, thread, first, count);
+    first += count;
   }
-  if (pool_ != nullptr) pthreadpool_destroy(pool_);
+  workers_->run();
+}
+
+void ThreadPool::end_call() {}
+
+#else  // A parent project's pthreadpool has threads of its own.
+
+Status ThreadPool::start() {
+  pool_ = pthreadpool_create(threads_);
+  return pool_ != nullptr ? Status() : failure(Code::kOutOfMemory, "cannot start ", threads_, " threads");
+}
+
+ThreadPool::~ThreadPool() {
+  if (!is_inherited()) pthreadpool_destroy(pool_);
 }
 
 void ThreadPool::end_call() {
-  ++edges_;
-  if (!awaits_end_) return;
-  const std::lock_guard lock(mutex_);
-  wake_.notify_one();
+  pthreadpool_parallelize_1d(pool_, [](void*, size_t) {}, nullptr, threads_, PTHREADPOOL_FLAG_YIELD_WORKERS);
 }
 
-void ThreadPool::watch() {
-  std::unique_lock lock(mutex_);
-  while (!stopping_) {
-    const uint64_t seen = edges_;
-    if (wake_.wait_for(lock, kIdleTime, [&] { return stopping_; }) || edges_ != seen) continue;
-    if (seen % 2 == 0) {
-      pthreadpool_parallelize_1d(pool_, [](void*, size_t) {}, nullptr, threads_, PTHREADPOOL_FLAG_YIELD_WORKERS);
-    }
-    awaits_end_ = true;
-    wake_.wait(lock, [&] { return stopping_ || edges_ != seen; });
-    awaits_end_ = false;
-  }
-}
+#endif
 
 }  // namespace xg::runtime

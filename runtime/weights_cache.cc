@@ -1,15 +1,12 @@
 #include "runtime/weights_cache.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
+#include <algorithm>
 #include <array>
 #include <cstring>
-#include <ctime>
 
 #include "base/atomic_file.h"
 #include "base/checked.h"
+#include "base/os/folders.h"
 #include "schema/container.h"
 
 namespace xg::runtime {
@@ -22,9 +19,6 @@ using schema::kDataAlignment;
 struct Header {
   uint64_t key = 0;
   uint64_t entries = 0;
-  // We set the file's modification time to this, which is in the past. While it has that time nobody has written to it
-  // since, and the entries' checksums, which take longer to test than the whole load, can be skipped.
-  int64_t sealed_at = 0;
   uint64_t records_checksum = 0;
 };
 
@@ -35,11 +29,10 @@ struct Record {
 
 uint64_t checksum_of_text(std::string_view text) { return checksum(std::as_bytes(std::span(text))); }
 
-void make_folders(const std::string& folder) {
-  for (size_t end = 0; end != std::string::npos;) {
-    end = folder.find('/', end + 1);
-    mkdir(folder.substr(0, end).c_str(), 0777);
-  }
+constexpr std::string_view kSuffix = ".packed";
+
+bool is_cache_file(std::string_view name) {
+  return name.ends_with(kSuffix) && name.find_first_not_of("0123456789") == name.size() - kSuffix.size();
 }
 
 Status append_aligned(AtomicFile& file, Bytes bytes) {
@@ -48,7 +41,7 @@ Status append_aligned(AtomicFile& file, Bytes bytes) {
   return file.append(std::span(kZeros).first(-file.size() % kDataAlignment));
 }
 
-std::optional<std::vector<Bytes>> find_entries(Bytes file, uint64_t key, int64_t modified_at) {
+std::optional<std::vector<Bytes>> find_entries(Bytes file, uint64_t key) {
   Header header;
   if (file.size() < kDataAlignment) return std::nullopt;
   std::memcpy(&header, file.data(), sizeof header);
@@ -62,7 +55,7 @@ std::optional<std::vector<Bytes>> find_entries(Bytes file, uint64_t key, int64_t
     const size_t offset = round_up(end, kDataAlignment);
     if (!fits(offset, record.size, file.size() - schema::kSpareBytes)) return std::nullopt;
     const Bytes entry = entries.emplace_back(file.subspan(offset, static_cast<size_t>(record.size)));
-    if (modified_at != header.sealed_at && checksum(entry) != record.checksum) return std::nullopt;
+    if (checksum(entry) != record.checksum) return std::nullopt;
     end = offset + entry.size();
   }
   return entries;
@@ -70,39 +63,55 @@ std::optional<std::vector<Bytes>> find_entries(Bytes file, uint64_t key, int64_t
 
 }  // namespace
 
-WeightsCache::WeightsCache(std::string folder, std::string_view model, std::string_view machine)
+WeightsCache::WeightsCache(std::string folder, std::string_view model, std::string_view version)
     : folder_(std::move(folder)),
-      path_(cat(folder_, "/", checksum_of_text(model), ".packed")),
-      key_(checksum_of_text(cat(model, " ", machine))) {}
+      name_(cat(checksum_of_text(model), kSuffix)),
+      key_(checksum_of_text(cat(model, " ", version))) {}
 
 std::optional<WeightsCache::Contents> WeightsCache::read() const {
-  const int descriptor = open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) return std::nullopt;
-  struct stat about{};
-  Result<MappedFile> file = MappedFile::open(descriptor, 0, fstat(descriptor, &about) == 0 ? about.st_size : 0);
-  close(descriptor);
+  const std::string path = cat(folder_, "/", name_);
+  Result<MappedFile> file = MappedFile::open(path);
   if (!file.ok()) return std::nullopt;
-  std::optional<std::vector<Bytes>> entries = find_entries(file->bytes(), key_, about.st_mtime);
+  std::optional<std::vector<Bytes>> entries = find_entries(file->bytes(), key_);
   if (!entries) return std::nullopt;
+  mark_used(path);
   return Contents{std::move(*file), std::move(*entries)};
 }
 
 Status WeightsCache::write(std::span<const Bytes> entries) const {
-  make_folders(folder_);
-  XG_ASSIGN(AtomicFile file, AtomicFile::create(path_));
   std::vector<Record> records;
-  for (const Bytes entry : entries) records.push_back({entry.size(), checksum(entry)});
+  uint64_t bytes = 0;
+  for (const Bytes entry : entries) bytes += records.emplace_back(Record{entry.size(), checksum(entry)}).size;
+  make_folders(folder_);
+  make_room(bytes);
+  const std::string path = cat(folder_, "/", name_);
+  XG_ASSIGN(AtomicFile file, AtomicFile::create(path));
   const Bytes table = std::as_bytes(std::span(records));
-  // An even second, which every file system can store.
-  const Header header{key_, entries.size(), (std::time(nullptr) - 60) / 2 * 2, checksum(table)};
+  const Header header{key_, entries.size(), checksum(table)};
   XG_TRY(append_aligned(file, std::as_bytes(std::span(&header, 1))));
   XG_TRY(append_aligned(file, table));
   for (const Bytes entry : entries) XG_TRY(append_aligned(file, entry));
   XG_TRY(file.append(std::array<std::byte, schema::kSpareBytes>{}));
   XG_TRY(file.commit());
-  const std::array<timespec, 2> times = {{{0, UTIME_OMIT}, {static_cast<time_t>(header.sealed_at), 0}}};
-  utimensat(AT_FDCWD, path_.c_str(), times.data(), 0);
+  mark_used(path);
   return {};
+}
+
+// A process that has a removed file mapped is not disturbed. Files that are not ours are left alone.
+void WeightsCache::make_room(uint64_t bytes) const {
+  constexpr double kAbandonedSeconds = 24 * 3600;
+  std::vector<FileEntry> files = list_files(folder_);
+  std::sort(files.begin(), files.end(),
+            [](const FileEntry& a, const FileEntry& b) { return a.idle_seconds < b.idle_seconds; });
+  size_t count = 1;
+  for (const FileEntry& file : files) {
+    const bool counts = is_cache_file(file.name) && file.name != name_;
+    count += counts ? 1 : 0;
+    bytes += counts ? file.bytes : 0;
+    const bool is_abandoned = AtomicFile::is_scratch(file.name) && file.idle_seconds > kAbandonedSeconds;
+    if (is_abandoned || (counts && (count > kMostFiles || bytes > kMostBytes)))
+      remove_file(cat(folder_, "/", file.name));
+  }
 }
 
 }  // namespace xg::runtime

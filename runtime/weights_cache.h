@@ -16,20 +16,27 @@ namespace xg::runtime {
 // second writer leaves the old one or a new one. Its format is private.
 class WeightsCache {
  public:
+  // Past either, a write removes the files that have been unused for longest.
+  static constexpr size_t kMostFiles = 16;
+  static constexpr uint64_t kMostBytes = uint64_t{8} << 30;
+
   struct Contents {
     MappedFile file;
     std::vector<Bytes> entries;
   };
 
-  // `model` names the file. A file from another `machine` is not read, and so gets replaced.
-  WeightsCache(std::string folder, std::string_view model, std::string_view machine);
+  // `model` names the file. A file of another `version` is not read, and so gets replaced.
+  WeightsCache(std::string folder, std::string_view model, std::string_view version);
 
+  // Checks every byte.
   std::optional<Contents> read() const;
   Status write(std::span<const Bytes> entries) const;
 
  private:
+  void make_room(uint64_t bytes) const;
+
   std::string folder_;
-  std::string path_;
+  std::string name_;
   uint64_t key_;
 };
 

@@ -1,5 +1,6 @@
 #include "schema/container.h"
 
+#define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
 
 #include <algorithm>
@@ -12,6 +13,8 @@
 
 namespace xg::schema {
 namespace {
+
+constexpr size_t kMaxMethods = 64;
 
 Status explain_foreign(std::string_view start) {
   if (start.empty()) return failure(Code::kInvalidModel, "the file is empty");
@@ -48,10 +51,26 @@ Bytes Container::bytes_of(const fb::Extent& extent) const {
 
 uint64_t checksum(Bytes bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
 
-Result<Container> parse_container(Bytes file) {
+Result<uint64_t> checksum(const MappedFile& file, Bytes bytes) {
+  if (!file.holds(bytes)) return checksum(bytes);
+  constexpr size_t kPiece = size_t{128} << 10;  // Stays in the cache between being read and being summed.
+  std::vector<std::byte> piece(std::min(kPiece, bytes.size()));
+  XXH3_state_t state{};
+  XXH3_64bits_reset(&state);
+  for (size_t size = 0; !bytes.empty(); bytes = bytes.subspan(size)) {
+    size = std::min(kPiece, bytes.size());
+    XG_TRY(file.copy(bytes.first(size), piece.data()));
+    XXH3_64bits_update(&state, piece.data(), size);
+  }
+  return XXH3_64bits_digest(&state);
+}
+
+Result<Container> parse_container(Bytes file, const std::function<Result<Bytes>(Bytes program)>& keep) {
   XG_ASSIGN(const FileHeader header, read_header(file));
-  const Bytes bytes =
-      file.subspan(static_cast<size_t>(header.program_offset), static_cast<size_t>(header.program_size));
+  Bytes bytes = file.subspan(static_cast<size_t>(header.program_offset), static_cast<size_t>(header.program_size));
+  if (keep) {
+    XG_ASSIGN(bytes, keep(bytes));
+  }
   XG_TRY(invalid_unless(checksum(bytes) == header.program_checksum,
                         "the file is damaged: its program's checksum is wrong"));
   const auto* start = reinterpret_cast<const uint8_t*>(bytes.data());
@@ -65,11 +84,13 @@ Result<Container> parse_container(Bytes file) {
                    "\", which this runtime does not know");
   }
   XG_TRY(invalid_unless(program.methods()->size() > 0, "the program has no method"));
-  const Container container{
-      header, file.subspan(static_cast<size_t>(header.data_offset), static_cast<size_t>(header.data_size)),
-      program.methods()->Get(0)};
-  XG_TRY(validate_method(*container.method, header.data_size).within("the program is invalid"));
-  return container;
+  XG_TRY(unsupported_unless(program.methods()->size() <= kMaxMethods, "the program has more than ", kMaxMethods,
+                            " methods"));
+  for (const fb::Method* method : *program.methods()) {
+    XG_TRY(validate_method(*method, header.data_size).within("the program is invalid"));
+  }
+  return Container{header, file.subspan(static_cast<size_t>(header.data_offset), static_cast<size_t>(header.data_size)),
+                   &program};
 }
 
 }  // namespace xg::schema

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "base/mapped_file.h"
 #include "base/status.h"
@@ -9,6 +10,7 @@
 namespace xg::fb {
 struct Extent;
 struct Method;
+struct Program;
 }  // namespace xg::fb
 
 namespace xg::schema {
@@ -18,15 +20,17 @@ namespace xg::schema {
 struct Container {
   FileHeader header;
   Bytes data;
-  const fb::Method* method = nullptr;
+  const fb::Program* program = nullptr;
 
   Bytes bytes_of(const fb::Extent& extent) const;
 };
 
 uint64_t checksum(Bytes bytes);
+// The same of bytes that may lie in a mapped file, whose pages it does not touch.
+Result<uint64_t> checksum(const MappedFile& file, Bytes bytes);
 
-// The result points into `file`, which must be aligned to 16.
-Result<Container> parse_container(Bytes file);
+// The result points into `file`, which must be aligned to 16, or into the copy of the program that `keep` makes.
+Result<Container> parse_container(Bytes file, const std::function<Result<Bytes>(Bytes program)>& keep = nullptr);
 
 // Checks every index, enum and extent of a method that has passed the FlatBuffers verifier.
 Status validate_method(const fb::Method& method, uint64_t data_size);

@@ -1,15 +1,25 @@
 #!/usr/bin/env bash
-# Cross-builds the runtime for 64-bit Arm. Under qemu-user, runs its tests, and replays files lowered on this machine.
+# Cross-builds the runtime for 64-bit Arm, with Clang and with GCC. Under qemu-user, runs the tests of Clang's build, and
+# replays files lowered on this machine.
 # Arguments, if any, are one more model to replay: MODEL.pt2 CALL.npz...
 source "$(dirname "$0")/common.sh"
-require_packages crossbuild-essential-arm64 qemu-user
+require_packages clang-19 crossbuild-essential-arm64 qemu-user
 build_preset release xnngraph_command
-build_preset aarch64
+build_preset aarch64-clang
+cmake --preset aarch64 -DXNNGRAPH_DEPENDENCIES_FROM="$PWD/build/aarch64-clang"
+cmake --build build/aarch64 --target golden_test
 use_python_tools test
 
-QEMU_CPU=cortex-a76 ctest --test-dir build/aarch64 --output-on-failure --no-tests=error
+export QEMU_CPU=cortex-a76
+ctest --test-dir build/aarch64-clang --output-on-failure --no-tests=error --parallel "$(getconf _NPROCESSORS_ONLN)"
+ctest --test-dir build/aarch64 --output-on-failure --no-tests=error -R golden
+# XNNPACK has other kernels for other cores, and this one runs our loops for dot products and bfloat16 too.
+for cpu in cortex-a53 max,sve=off; do
+  QEMU_CPU=$cpu qemu-aarch64 -L /usr/aarch64-linux-gnu build/aarch64-clang/test/runtime_test --gtest_brief=1 \
+    --gtest_filter='Accuracy.*'
+done
 
-scratch=build/aarch64/calls
+scratch=build/aarch64-clang/calls
 rm -rf $scratch
 digits_calls=(examples/digits/{digits.pt2,samples.npz})
 write_raw_calls $scratch/decoder "${decoder_calls[@]}"
@@ -23,7 +33,8 @@ if [[ $# -gt 0 ]]; then write_raw_calls $scratch/given "$@"; fi
 for cpu in cortex-a53 cortex-a76; do
   for folder in $scratch/*/; do
     echo -n "$cpu: "
-    qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu $cpu -d in_asm -D "$folder/$cpu.log" build/aarch64/test/replay "$folder"
+    qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu $cpu -d in_asm -D "$folder/$cpu.log" \
+      build/aarch64-clang/test/replay "$folder"
   done
 done
 

@@ -53,7 +53,7 @@ std::unique_ptr<OwnedReport> lower_files(const std::string& source, const std::s
     };
   }
   inputs.push_back(source);
-  refuse_overwriting(destination, inputs);
+  refuse_overwriting({destination}, inputs);
 
   const LowerReport lowered = or_throw(lower(source, destination, options));
   auto report = std::make_unique<OwnedReport>();

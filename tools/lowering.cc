@@ -1,5 +1,6 @@
 #include "tools/lowering.h"
 
+#include "runtime/size_check.h"
 #include "serializer/pte/pte.h"
 #include "tools/context.h"
 #include "tools/lowering_stages.h"
@@ -18,6 +19,11 @@ LowerReport report_of(const serializer::Written& written, const passes::Tally& t
           .file_bytes = file_bytes,
           .delegate_steps = written.delegate_steps,
           .kernel_steps = written.kernel_steps};
+}
+
+void refuse_what_cannot_run(const AtomicFile& file) {
+  const runtime::Model::Handle model = or_throw(runtime::Model::open(file.descriptor(), 0, file.size()));
+  if (const Status status = runtime::check_sizes(*model); !status.ok()) refuse(status.message());
 }
 
 // A .pte holds finished XNNGraphs, so no option that changes the graph can apply.
@@ -40,6 +46,7 @@ LowerReport lower_pte(const std::string& source, const std::string& destination,
   if (options.fully_delegated && written.kernel_steps > 0) {
     refuse(source, " is not fully delegated\n", steps_text(written, {}));
   }
+  refuse_what_cannot_run(file);
   LowerReport report = report_of(written, {}, "", destination, file.size());
   or_throw(file.commit());
   return report;
@@ -58,6 +65,7 @@ LowerReport lower_pt2(const std::string& source, const importers::SharedBytes& a
   const serializer::Written written = names_pte(destination)
                                           ? serializer::export_pte(graph, file)
                                           : serializer::write_xnng(graph, file, options.fully_delegated);
+  if (!names_pte(destination)) refuse_what_cannot_run(file);
   const std::string sizes = cat("Size: ", format_bytes(quantization.float_bytes), " of weights before, a file of ",
                                 format_bytes(file.size()), " after\n");
   const std::string details = cat(relaxations_text(graph.notes), quantization.text, quantizes ? sizes : "");

@@ -2,18 +2,22 @@
 
 #include <sys/stat.h>
 
+#include <map>
+
 #include "base/error.h"
 
 namespace xg::tools {
 
-void refuse_overwriting(const std::string& output, const std::vector<std::string>& inputs) {
-  struct stat written{};
-  if (stat(output.c_str(), &written) != 0) return;
+void refuse_overwriting(const std::vector<std::string>& outputs, const std::vector<std::string>& inputs) {
+  std::map<std::pair<dev_t, ino_t>, const std::string*> existing;
+  struct stat file{};
+  for (const std::string& output : outputs) {
+    if (stat(output.c_str(), &file) == 0) existing.emplace(std::pair(file.st_dev, file.st_ino), &output);
+  }
   for (const std::string& input : inputs) {
-    struct stat read{};
-    if (stat(input.c_str(), &read) == 0 && read.st_dev == written.st_dev && read.st_ino == written.st_ino) {
-      fail(Code::kInvalidArgument, "writing ", output, " would overwrite the input ", input);
-    }
+    const auto found = stat(input.c_str(), &file) == 0 ? existing.find({file.st_dev, file.st_ino}) : existing.end();
+    if (found != existing.end())
+      fail(Code::kInvalidArgument, "writing ", *found->second, " would overwrite the input ", input);
   }
 }
 

@@ -5,7 +5,7 @@
 
 namespace xg::tools {
 
-// Throws if writing `output` would replace one of `inputs`, under whatever name.
-void refuse_overwriting(const std::string& output, const std::vector<std::string>& inputs);
+// Throws if writing one of `outputs` would replace one of `inputs`, under whatever name.
+void refuse_overwriting(const std::vector<std::string>& outputs, const std::vector<std::string>& inputs);
 
 }  // namespace xg::tools

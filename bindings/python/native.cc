@@ -194,7 +194,7 @@ nb::tuple lower(const nb::bytes& source, const nb::bytes& destination, const nb:
   Callbacks callbacks;
   const tools::LowerOptions resolved = callbacks.lower_options(options, calibration);
   const tools::LowerReport report = callbacks.finish([&, from = to_path(source), to = to_path(destination)] {
-    tools::refuse_overwriting(to, {from});
+    tools::refuse_overwriting({to}, {from});
     return or_throw(tools::lower(from, to, resolved));
   });
   return nb::make_tuple(to_text(printable(report.text)), report.file_bytes, report.delegate_steps, report.kernel_steps,

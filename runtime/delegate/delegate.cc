@@ -4,6 +4,7 @@
 #include <cmath>
 #include <string_view>
 
+#include "runtime/fast_paths/table.h"
 #include "schema/program_generated.h"
 #include "schema/require.h"
 #include "schema/xnn_graph_generated.h"
@@ -94,18 +95,19 @@ std::vector<Unit> form_units(const xnn::CheckedGraph& graph) {
   return units;
 }
 
-Status keep_constants(Delegate& delegate, ConstantStore& store) {
-  const xnn::CheckedGraph& graph = delegate.graph;
-  delegate.constants.resize(graph.values.size());
-  for (const xnn::Node& node : graph.nodes) {
-    for (const uint32_t index : node.used_inputs().first(has_packed_weights(graph, node) ? 1 : node.input_count)) {
-      if (!graph.values[index].is_constant()) continue;
-      const xnn::Constant& constant = graph.constants[graph.values[index].constant];
-      XG_ASSIGN(const Bytes kept, store.keep(bytes_of(constant), constant.stored_as));
-      delegate.constants[index] = kept.data();
-    }
+void list_operands(const xnn::CheckedGraph& graph, Unit& unit) {
+  const auto add = [&](uint32_t value) {
+    if (value != kNoId && graph.values[value].datatype != XNNDatatype::qdint8) unit.operands.push_back(value);
+  };
+  for (const xnn::Node& node : unit.nodes) {
+    for (const uint32_t input : node.used_inputs().first(has_packed_weights(graph, node) ? 1 : node.input_count))
+      add(input);
   }
-  return {};
+  unit.input_count = unit.operands.size();
+  for (const xnn::Node& node : unit.nodes) {
+    add(node.output);
+    add(node.index_output);
+  }
 }
 
 }  // namespace
@@ -117,21 +119,49 @@ bool has_packed_weights(const xnn::CheckedGraph& graph, const xnn::Node& node) {
          graph.has_constant_weights(node);
 }
 
-Result<std::unique_ptr<Delegate>> Delegate::load(const schema::Container& container, const fb::Step& step,
-                                                 ConstantStore& store, bool xnnpack_only) {
+Result<std::unique_ptr<Delegate>> Delegate::load(const schema::Container& container, const fb::Method& method,
+                                                 const fb::Step& step, ConstantStore& store, bool xnnpack_only) {
   const fb::Delegate& table = *step.work_as_Delegate();
-  XG_ASSIGN(const Bytes bytes, store.keep(container.bytes_of(*table.payload())));
-  XG_ASSIGN(const xnn::Payload payload, xnn::parse_payload(bytes));
+  XG_ASSIGN(xnn::Payload payload, xnn::parse_payload(container.bytes_of(*table.payload())));
+  XG_ASSIGN(payload.flatbuffer, store.keep(payload.flatbuffer));
+  payload.graph = xnn::GetXNNGraph(payload.flatbuffer.data());
   auto delegate = std::make_unique<Delegate>();
-  delegate->flatbuffer = payload.flatbuffer;
   XG_ASSIGN(delegate->graph, check_graph(container, table, payload));
-  XG_TRY(check_arguments(delegate->graph, *container.method, step));
-  if (!xnnpack_only) delegate->fast_path = match_fast_path(delegate->graph);
-  if (delegate->fast_path == nullptr) {
-    delegate->units = form_units(delegate->graph);
-    XG_TRY(keep_constants(*delegate, store));
+  XG_TRY(check_arguments(delegate->graph, method, step));
+  delegate->units = form_units(delegate->graph);
+  std::vector<std::string> names;
+  for (Unit& unit : delegate->units) {
+    list_operands(delegate->graph, unit);
+    const std::vector<Layer> layers = find_layers(delegate->graph, unit.nodes);
+    const FastPathRow* row = choose_fast_path(layers, this_cpu(), xnnpack_only);
+    if (row == nullptr) continue;
+    unit.fast_path = row->make(layers);
+    unit.fast_path_name = row->name;
+    if (std::find(names.begin(), names.end(), row->name) == names.end()) names.emplace_back(row->name);
   }
+  delegate->fast_paths = join(names, ", ");
   return delegate;
+}
+
+Status Delegate::keep_constants(ConstantStore& store) {
+  kept.resize(graph.constants.size());
+  const auto keep = [&](uint32_t index) -> Status {
+    if (index == kNoId) return {};
+    XG_ASSIGN(const Bytes bytes, store.keep(bytes_of(graph.constants[index]), graph.constants[index].stored_as));
+    kept[index] = bytes.data();
+    return {};
+  };
+  for (const Unit& unit : units) {
+    for (const uint32_t value : unit.operands) XG_TRY(keep(graph.values[value].constant));
+    if (unit.fast_path != nullptr) continue;
+    // XNNPACK checks the scales of channels whenever it makes a runtime.
+    for (const xnn::Node& node : unit.nodes) {
+      for (const uint32_t value : node.used_inputs()) {
+        if (graph.values[value].group_size == 0) XG_TRY(keep(graph.values[value].scales));
+      }
+    }
+  }
+  return {};
 }
 
 Status Delegate::infer_shapes(std::span<const TensorView> inputs, std::span<const TensorView> outputs,

@@ -5,7 +5,7 @@
 // An XNNGraph runs as a row of small XNNPACK runtimes, mostly of one node each, and we place the values between them.
 // That costs under a microsecond a node. In return XNNPACK's fusions and in-place reuse, which are wrong at some
 // shapes, never apply; a node that cannot be reshaped safely is rebuilt alone; and weights are packed, shared and
-// cached by node.
+// cached by node. A fast path takes the place of one such runtime.
 
 #include <cstddef>
 #include <cstdint>
@@ -21,8 +21,9 @@
 #include "schema/xnn_checked_graph.h"
 
 namespace xg::fb {
+struct Method;
 struct Step;
-}
+}  // namespace xg::fb
 
 namespace xg::runtime {
 
@@ -30,26 +31,29 @@ namespace xg::runtime {
 // runtime) followed by products that read it.
 struct Unit {
   std::vector<xnn::Node> nodes;
-  std::vector<uint32_t> packs;  // For each node with packed weights, its entry in the model's PackedWeights.
+  std::vector<uint32_t> operands;  // The values that it reads, packed weights aside, and then those that it writes.
+  size_t input_count = 0;
+
+  std::unique_ptr<FastPath> fast_path;  // Null if XNNPACK runs it.
+  std::string_view fast_path_name;
+  // Entries of the model's PackedWeights: the fast path's, or one for each node with packed weights.
+  std::vector<uint32_t> packs;
 };
 
 struct Delegate {
-  static Result<std::unique_ptr<Delegate>> load(const schema::Container& container, const fb::Step& step,
-                                                ConstantStore& store, bool xnnpack_only);
+  static Result<std::unique_ptr<Delegate>> load(const schema::Container& container, const fb::Method& method,
+                                                const fb::Step& step, ConstantStore& store, bool xnnpack_only);
+  // Fills `kept`.
+  Status keep_constants(ConstantStore& store);
 
   // Checks the step's operands, inputs first, against the graph, and gives every value its shape.
   Status infer_shapes(std::span<const TensorView> inputs, std::span<const TensorView> outputs,
                       std::span<xnn::Shape> shapes) const;
 
   xnn::CheckedGraph graph;
-  Bytes flatbuffer;
-
-  // Either these,
-  std::unique_ptr<FastPath> fast_path;
-  uint32_t fast_path_pack = 0;
-  // or these.
   std::vector<Unit> units;
-  std::vector<const std::byte*> constants;  // By value: the widened data of a constant that is not packed, or null.
+  std::string fast_paths;              // Their distinct names, for the profile.
+  std::vector<const std::byte*> kept;  // By constant: the widened data of one that is read after packing, or null.
 };
 
 // Whether XNNPACK packs the node's filter and bias, once, into memory of ours.

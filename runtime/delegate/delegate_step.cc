@@ -3,8 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/limits.h"
+#include "base/checked.h"
+#include "runtime/delegate/nan_rows.h"
+#include "runtime/delegate/stand_ins.h"
 #include "runtime/delegate/value_layout.h"
+#include "runtime/memory_plan.h"
+#include "runtime/operands.h"
+#include "runtime/thread_pool.h"
 #include "schema/xnn_shapes.h"
 
 namespace xg::runtime {
@@ -12,16 +17,20 @@ namespace {
 
 using xnn::kNoId;
 
-// Checks the operands against the XNNGraph, whoever runs it.
-class DelegateStep : public Step {
+// Checks the operands against the XNNGraph, and places the values between its units.
+class DelegateSizer : public Step {
  public:
-  explicit DelegateStep(const Delegate& delegate)
+  explicit DelegateSizer(const Delegate& delegate)
       : delegate_(delegate), shapes_(xnn::declared_shapes(delegate.graph)) {}
 
-  Result<size_t> resize(const StepContext& context) final {
+  Result<size_t> resize(const StepContext& context) override {
     XG_TRY(delegate_.infer_shapes(context.inputs, context.outputs, shapes_));
-    return prepare(context);
+    layout_.plan(delegate_, shapes_);
+    XG_TRY(check_memory_limit("the values of its XNNGraph", layout_.scratch_bytes));
+    return static_cast<size_t>(layout_.scratch_bytes);
   }
+
+  Status run(const StepContext& /*context*/) override { return failure(Code::kInternal, "the step has no weights"); }
 
   double operations() const final {
     double total = 0;
@@ -30,52 +39,67 @@ class DelegateStep : public Step {
   }
 
  protected:
-  virtual Result<size_t> prepare(const StepContext& context) = 0;
-
   const Delegate& delegate() const { return delegate_; }
   std::span<const xnn::Shape> shapes() const { return shapes_; }
+  const ValueLayout& layout() const { return layout_; }
 
  private:
   const Delegate& delegate_;
   std::vector<xnn::Shape> shapes_;
+  ValueLayout layout_;
 };
 
-class FastPathStep final : public DelegateStep {
+// Runs each unit on a fast path, on a kernel that stands in for accuracy's sake, or on XNNPACK.
+class DelegateStep final : public DelegateSizer {
  public:
-  FastPathStep(const Delegate& delegate, Bytes packed)
-      : DelegateStep(delegate), step_(delegate.fast_path->make_step(packed.data())), weight_bytes_(packed.size()) {}
-
-  Status run(const StepContext& context) override { return step_->run(context); }
-  size_t weight_bytes() const override { return weight_bytes_; }
-  std::string_view fast_path() const override { return step_->fast_path(); }
-
- private:
-  Result<size_t> prepare(const StepContext& context) override { return step_->resize(context); }
-
-  std::unique_ptr<Step> step_;
-  size_t weight_bytes_;
-};
-
-class XnnpackStep final : public DelegateStep {
- public:
-  XnnpackStep(const Delegate& delegate, std::span<const Bytes> packed, const XnnContext& context)
-      : DelegateStep(delegate),
+  DelegateStep(const Delegate& delegate, std::span<const Bytes> packed, const XnnContext& context)
+      : DelegateSizer(delegate),
         packed_(packed),
-        context_(context),
-        runtimes_(delegate.units.size()),
+        xnnpack_(context),
+        parts_(delegate.units.size()),
         addresses_(delegate.graph.values.size()) {}
 
-  // Other runtimes are made when their shapes are known.
-  Status create_weighted_runtimes() {
-    for (size_t i = 0; i < runtimes_.size(); ++i) {
-      if (!delegate().units[i].packs.empty()) XG_TRY(create_runtime(i, {}));
+  // Units without weights get their kernel or runtime when their shapes are known.
+  Status start_weighted_units() {
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      const Unit& unit = *(parts_[i].unit = &delegate().units[i]);
+      if (unit.fast_path != nullptr) {
+        parts_[i].kernel = unit.fast_path->make_step(packed_[unit.packs[0]].data());
+      } else if (!unit.packs.empty()) {
+        XG_TRY(create_runtime(parts_[i], {}));
+      }
     }
     return {};
   }
 
+  Result<size_t> resize(const StepContext& context) override {
+    active_.clear();
+    is_set_up_ = false;
+    XG_ASSIGN(values_bytes_, DelegateSizer::resize(context));
+    size_t kernel_bytes = 0;
+    for (Part& part : parts_) {
+      const xnn::Node& last = part.unit->nodes.back();
+      if (is_view(delegate().graph, *part.unit) || shapes()[last.output].elements() == 0) continue;
+      const Result<size_t> bytes = resize_part(part, context);
+      if (!bytes.ok()) return bytes.status().within(describe(last));
+      kernel_bytes = std::max(kernel_bytes, *bytes);
+      active_.push_back(&part);
+    }
+    return values_bytes_ + kernel_bytes;
+  }
+
   Status run(const StepContext& context) override {
     if (has_moved(context)) XG_TRY(setup());
-    for (XnnRuntime* runtime : active_) XG_TRY(runtime->invoke());
+    for (const Part* part : active_) {
+      const StepContext own = context_of(*part, context);
+      if (part->kernel != nullptr) {
+        XG_TRY(part->kernel->run(own));
+        continue;
+      }
+      if (context.pool != nullptr) context.pool->expect_cycles(part->cycles);
+      XG_TRY(part->runtime->invoke());
+      if (part->unit->nodes.size() > 1) mark_nan_rows(own, delegate().graph.values[part->unit->nodes[0].output]);
+    }
     return {};
   }
 
@@ -87,34 +111,55 @@ class XnnpackStep final : public DelegateStep {
     return total;
   }
 
+  std::string_view fast_path() const override { return delegate().fast_paths; }
+
  private:
-  Status create_runtime(size_t index, std::span<const xnn::Shape> at) {
-    const Unit& unit = delegate().units[index];
+  struct Part {
+    const Unit* unit = nullptr;
+    std::unique_ptr<Step> kernel;  // If there is one, it runs and the runtime does not.
+    std::unique_ptr<XnnRuntime> runtime;
+    std::vector<TensorView> views;  // Of the unit's inputs, and then its outputs.
+    double cycles = 0;              // A rough guess.
+  };
+
+  Status create_runtime(Part& part, std::span<const xnn::Shape> at) {
     std::vector<Bytes> packed;
-    for (const uint32_t pack : unit.packs) packed.push_back(packed_[pack]);
+    for (const uint32_t pack : part.unit->packs) packed.push_back(packed_[pack]);
     auto weights = packed.empty() ? nullptr : std::make_unique<WeightsProvider>(std::move(packed));
-    runtimes_[index].reset();
-    XG_ASSIGN(runtimes_[index], XnnRuntime::create(delegate(), unit.nodes, at, std::move(weights), context_));
+    part.runtime.reset();
+    XG_ASSIGN(part.runtime, XnnRuntime::create(delegate(), part.unit->nodes, at, std::move(weights), xnnpack_));
     return {};
   }
 
-  Result<size_t> prepare(const StepContext& /*context*/) override {
-    active_.clear();
-    is_set_up_ = false;
-    layout_.plan(delegate(), shapes());
-    if (layout_.scratch_bytes > std::min<uint64_t>(kMaxTensorBytes, SIZE_MAX))
-      return out_of_memory(layout_.scratch_bytes);
-    for (size_t i = 0; i < runtimes_.size(); ++i) {
-      const Unit& unit = delegate().units[i];
-      if (is_view(delegate().graph, unit) || shapes()[unit.nodes.back().output].elements() == 0) continue;
-      if (runtimes_[i] == nullptr || !runtimes_[i]->can_take(shapes())) XG_TRY(create_runtime(i, shapes()));
-      if (const Status status = runtimes_[i]->reshape(shapes()); !status.ok()) {
-        runtimes_[i].reset();
-        return status.within(describe(unit.nodes.back()));
-      }
-      active_.push_back(runtimes_[i].get());
+  StepContext context_of(const Part& part, StepContext context) const {
+    context.inputs = std::span(part.views).first(part.unit->input_count);
+    context.outputs = std::span(part.views).subspan(part.unit->input_count);
+    if (context.scratch != nullptr) context.scratch += values_bytes_;
+    return context;
+  }
+
+  // Returns the scratch bytes that its kernel wants.
+  Result<size_t> resize_part(Part& part, const StepContext& context) {
+    const Unit& unit = *part.unit;
+    const xnn::CheckedGraph& graph = delegate().graph;
+    part.views.clear();
+    for (const uint32_t value : unit.operands) {
+      part.views.push_back(dense_view(graph.values[value].argument_type(), shapes()[value].span()));
     }
-    return static_cast<size_t>(layout_.scratch_bytes);
+    if (unit.packs.empty()) {
+      XG_ASSIGN(part.kernel, make_stand_in(graph, unit, shapes()));
+    }
+    if (part.kernel != nullptr) return part.kernel->resize(context_of(part, context));
+
+    part.cycles = 0;
+    for (const TensorView& view : part.views) part.cycles += static_cast<double>(view.elements()) / 4;
+    for (const xnn::Node& node : unit.nodes) part.cycles += xnn::count_operations(graph, node, shapes()) / 16;
+    if (part.runtime == nullptr || !part.runtime->can_take(shapes())) XG_TRY(create_runtime(part, shapes()));
+    if (Status status = part.runtime->reshape(shapes()); !status.ok()) {
+      part.runtime.reset();
+      return status;
+    }
+    return size_t{0};
   }
 
   // Takes note of the operands' addresses.
@@ -133,25 +178,28 @@ class XnnpackStep final : public DelegateStep {
   Status setup() {
     is_set_up_ = false;
     for (size_t i = 0; i < addresses_.size(); ++i) {
-      const uint32_t home = layout_.homes[i];
+      const uint32_t home = layout().homes[i];
       const xnn::Value& value = delegate().graph.values[home];
       if (value.is_constant()) {
-        addresses_[i] = const_cast<std::byte*>(delegate().constants[home]);  // Only ever an input.
+        addresses_[i] = const_cast<std::byte*>(delegate().kept[value.constant]);  // Only ever an input.
       } else {
-        addresses_[i] = value.flags != 0 ? addresses_[home] : scratch_ + layout_.offsets[home];
+        addresses_[i] = value.flags != 0 ? addresses_[home] : scratch_ + layout().offsets[home];
       }
     }
-    for (XnnRuntime* runtime : active_) XG_TRY(runtime->setup(addresses_));
+    for (Part* part : active_) {
+      for (size_t i = 0; i < part->views.size(); ++i) part->views[i].data = addresses_[part->unit->operands[i]];
+      if (part->kernel == nullptr) XG_TRY(part->runtime->setup(addresses_));
+    }
     is_set_up_ = true;
     return {};
   }
 
   std::span<const Bytes> packed_;
-  XnnContext context_;
-  std::vector<std::unique_ptr<XnnRuntime>> runtimes_;  // By unit.
-  std::vector<XnnRuntime*> active_;                    // Those with work to do at these shapes.
-  ValueLayout layout_;
+  XnnContext xnnpack_;
+  std::vector<Part> parts_;            // By unit.
+  std::vector<Part*> active_;          // Those with work to do at these shapes.
   std::vector<std::byte*> addresses_;  // By value.
+  size_t values_bytes_ = 0;            // Of the scratch. The kernels' own follows.
   std::byte* scratch_ = nullptr;
   bool is_set_up_ = false;
 };
@@ -160,12 +208,13 @@ class XnnpackStep final : public DelegateStep {
 
 Result<std::unique_ptr<Step>> make_delegate_step(const Delegate& delegate, std::span<const Bytes> packed,
                                                  const XnnContext& context) {
-  if (delegate.fast_path != nullptr) {
-    return std::unique_ptr<Step>(std::make_unique<FastPathStep>(delegate, packed[delegate.fast_path_pack]));
-  }
-  auto step = std::make_unique<XnnpackStep>(delegate, packed, context);
-  XG_TRY(step->create_weighted_runtimes());
+  auto step = std::make_unique<DelegateStep>(delegate, packed, context);
+  XG_TRY(step->start_weighted_units());
   return std::unique_ptr<Step>(std::move(step));
+}
+
+Result<std::unique_ptr<Step>> make_delegate_sizer(const Delegate& delegate) {
+  return std::unique_ptr<Step>(std::make_unique<DelegateSizer>(delegate));
 }
 
 }  // namespace xg::runtime

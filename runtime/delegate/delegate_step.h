@@ -13,4 +13,7 @@ namespace xg::runtime {
 Result<std::unique_ptr<Step>> make_delegate_step(const Delegate& delegate, std::span<const Bytes> packed,
                                                  const XnnContext& context);
 
+// A step that can be resized but not run, and so needs no weights.
+Result<std::unique_ptr<Step>> make_delegate_sizer(const Delegate& delegate);
+
 }  // namespace xg::runtime

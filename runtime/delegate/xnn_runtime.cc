@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "base/half.h"
 #include "runtime/delegate/define_node.h"
+#include "runtime/fast_paths/cpu.h"
 #include "schema/require.h"
 #include "schema/xnn_graph_generated.h"
 
@@ -100,24 +102,10 @@ bool needs_unused_workspace(const xnn::CheckedGraph& graph, const xnn::Node& nod
   }
 }
 
-// Whether XNNPACK reads a node's weights even when they have been packed before.
-bool always_packs(const xnn::Node& node) {
-  return node.family == Family::kConvolution &&
-         (node.kind != xnn::XNodeUnion::XNNConv2d || node.as<xnn::ConvNode>().group_input_channels() == 1);
-}
-
 bool quantizes_floats(const xnn::CheckedGraph& graph, const xnn::Node& node) {
   const XNNDatatype result = graph.values[node.output].datatype;
   return node.family == Family::kConvert && graph.input(node, 0).datatype == XNNDatatype::fp32 &&
          (result == XNNDatatype::qint8 || result == XNNDatatype::quint8);
-}
-
-bool can_run_grouped_weights() {
-#if CPUINFO_ARCH_X86 || CPUINFO_ARCH_X86_64
-  return cpuinfo_has_x86_avx2();  // The older kernels crash on an aligned load.
-#else
-  return true;
-#endif
 }
 
 }  // namespace
@@ -198,15 +186,16 @@ class SubgraphBuilder {
     if (value.datatype == XNNDatatype::qdint8) return quantized_id_;
     if (slot > 0 && has_packed_weights(graph_, node)) return add_weights(node, slot);
     if (slot == 1 && node.family == Family::kMatmul && value.is_constant()) {
-      return define(value, value.shape, delegate_.constants[index], --next_internal_id_, 0);
+      return define(value, value.shape, delegate_.kept[value.constant], --next_internal_id_, 0);
     }
     return add_argument(index, false);
   }
 
   Result<uint32_t> add_weights(const xnn::Node& node, uint32_t slot) {
     xnn::Value value = graph_.input(node, slot);
-    XG_TRY(unsupported_unless(value.datatype != XNNDatatype::qbint4 || can_run_grouped_weights(),
-                              "4-bit groups need AVX2"));
+    // XNNPACK's older kernels crash on an aligned load. Every layer that they would take has a fast path.
+    XG_TRY(unsupported_unless(value.datatype != XNNDatatype::qbint4 || this_cpu() != Cpu::kBeforeAvx2,
+                              "without AVX2, 4-bit groups need a float32 input and output"));
     if (slot == 2) {
       // XNNPACK only checks the scales of a bias, so the filter's do as well, and fewer pages are touched.
       value.shape = {1, {value.shape.elements()}};
@@ -215,12 +204,24 @@ class SubgraphBuilder {
     }
     const xnn::Constant& constant = graph_.constants[value.constant];
     const std::byte* data = constant.data;
-    if (constant.stored_as != DType::kF32 && (runtime_.weights_->packs() || always_packs(node))) {
-      XG_ASSIGN(Pages wide, Pages::allocate(2 * constant.size, PageSize::kHuge));
-      widen(bytes_of(constant), constant.stored_as, wide.data());
-      data = widened_.emplace_back(std::move(wide)).data();
+    const bool packs = runtime_.weights_->packs();
+    if (!packs || constant.stored_as != DType::kF32) {
+      // Some operators pack their weights again before they ask for the packed ones. They are given zeros, because the
+      // file may have changed by now.
+      XG_ASSIGN(Pages pages, Pages::allocate(2 * constant.size, packs ? PageSize::kHuge : PageSize::kSmall));
+      if (packs) widen(bytes_of(constant), constant.stored_as, pages.data());
+      data = temporaries_.emplace_back(std::move(pages)).data();
     }
     return define(value, value.shape, data, --next_internal_id_, 0);
+  }
+
+  const void* scales_of(const xnn::Value& value) {
+    if (value.scales == kNoId) return nullptr;
+    if (value.group_size == 0) return delegate_.kept[value.scales];
+    const xnn::Constant& scales = graph_.constants[value.scales];
+    if (runtime_.weights_->packs()) return scales.data;
+    // Those of groups are only checked, and are too many to keep for that.
+    return unit_scales_.emplace_back(scales.size / sizeof(uint16_t), float_to_bf16(1)).data();
   }
 
   Result<uint32_t> add_argument(uint32_t index, bool written) {
@@ -236,7 +237,7 @@ class SubgraphBuilder {
     xnn_subgraph_t subgraph = subgraph_.get();
     const xnn_datatype type = translate(value.datatype);
     const Dims dims = dims_of(shape);
-    const void* scales = value.scales == kNoId ? nullptr : graph_.constants[value.scales].data;
+    const void* scales = scales_of(value);
     xnn_status status{};
     if (value.datatype == XNNDatatype::qdint8) {
       status = xnn_define_dynamically_quantized_tensor_value(subgraph, type, shape.rank, value.nonbatch_dims,
@@ -264,12 +265,16 @@ class SubgraphBuilder {
   std::span<const xnn::Shape> shapes_;
   XnnRuntime& runtime_;
   std::unique_ptr<xnn_subgraph, XnnDeleter<xnn_delete_subgraph>> subgraph_;
-  std::vector<Pages> widened_;
+  std::vector<Pages> temporaries_;
+  std::vector<std::vector<uint16_t>> unit_scales_;
   uint32_t next_internal_id_ = 0;  // Counts down, while arguments count up.
   uint32_t quantized_id_ = kNoId;
 };
 
 Result<Workspace> make_workspace() {
+  if (!cpuinfo_initialize()) {
+    return failure(Code::kIo, "cannot learn which CPU this is; on Linux, /proc and /sys must be mounted and readable");
+  }
   XG_TRY(check(xnn_initialize(nullptr), "start"));
   xnn_workspace_t workspace = nullptr;
   XG_TRY(check(xnn_create_workspace(&workspace), "start"));

@@ -1,6 +1,6 @@
 #pragma once
 
-// Kernels of our own that stand in for a small delegate step where they beat XNNPACK on this CPU.
+// Kernels of our own that stand in for a layer where they beat XNNPACK on this CPU.
 
 #include <cstddef>
 #include <cstdint>
@@ -9,10 +9,6 @@
 
 #include "base/mapped_file.h"
 #include "runtime/step.h"
-
-namespace xg::xnn {
-struct CheckedGraph;
-}
 
 namespace xg::runtime {
 
@@ -27,11 +23,8 @@ class FastPath {
   virtual size_t packed_size() const = 0;
   // Fills `packed`, which is 64-byte aligned. Not called when the cache has the bytes.
   virtual void pack(const ConstantLookup& constants, std::byte* packed) const = 0;
-  // The step gets the delegate's operands, and reads no constant other than through `packed`.
+  // The step gets the layers' one input and their outputs, and reads no constant other than through `packed`.
   virtual std::unique_ptr<Step> make_step(const std::byte* packed) const = 0;
 };
-
-// Null if XNNPACK should run the graph. The choice depends only on the graph's structure and on the CPU.
-std::unique_ptr<FastPath> match_fast_path(const xnn::CheckedGraph& graph);
 
 }  // namespace xg::runtime

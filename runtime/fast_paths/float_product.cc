@@ -1,5 +1,5 @@
 #include "runtime/fast_paths/panel_step.h"
-#include "runtime/fast_paths/paths.h"
+#include "runtime/kernels/long_product.h"
 #include "runtime/kernels/strided_copy.h"
 
 namespace xg::runtime {
@@ -11,13 +11,14 @@ class FloatStep final : public PanelStep {
       : PanelStep(path, packed),
         stride_(layer().is_pointwise() ? layer().depth() : round_up<int64_t>(layer().depth() + 4, 16)) {}
 
-  std::string_view fast_path() const override { return "float32 product"; }
-
  private:
   std::pair<int64_t, int64_t> count_rows() const override { return pixel_rows(stride_ * 4); }
+  bool is_long() const { return layer().depth() > kLongestPlainProduct; }
 
   void reserve(ScratchPlan& plan, size_t threads, int64_t slab_rows) override {
     windows_ = plan.add<float>(threads, layer().is_pointwise() ? 0 : slab_rows, stride_);
+    part_ = plan.add<float>(threads, is_long() ? slab_rows : 0, width());
+    totals_ = plan.add<double>(threads, is_long() ? slab_rows : 0, width());
   }
 
   void prepare(const StepContext& context, const Slab& slab) const override {
@@ -30,12 +31,34 @@ class FloatStep final : public PanelStep {
     const float* rows =
         layer().is_pointwise() ? input(context).as<float>() + slab.first * stride_ : windows_.in(context, slab.thread);
     const FloatFinish finish{columns<float>(panel, kBias), layer().min, layer().max};
-    loops().multiply_floats({rows, stride_, panel.weights, layer().depth(), panel.upcoming()}, &finish,
-                            output<float>(context, slab, panel));
+    const Block<float> out = output<float>(context, slab, panel);
+    if (is_long()) {
+      loops().finish_floats(sum_in_parts(context, slab, rows, panel), finish, out);
+    } else {
+      loops().multiply_floats({rows, stride_, panel.weights, layer().depth(), panel.upcoming()}, &finish, out);
+    }
+  }
+
+  const float* sum_in_parts(const StepContext& context, const Slab& slab, const float* rows, const Panel& panel) const {
+    const std::span part(part_.in(context, slab.thread), slab.rows * width());
+    double* totals = totals_.in(context, slab.thread);
+    std::fill_n(totals, part.size(), 0.0);
+    const int64_t part_bytes = kProductPart * width() * 4;
+    const std::byte* weights = panel.weights;
+    for (int64_t done = 0; done < layer().depth(); done += kProductPart, weights += part_bytes) {
+      const int64_t terms = std::min(kProductPart, layer().depth() - done);
+      loops().multiply_floats({rows + done, stride_, weights, terms, {weights + part_bytes, part_bytes}}, nullptr,
+                              {part.data(), width(), slab.rows, width()});
+      for (size_t i = 0; i < part.size(); ++i) totals[i] += part[i];
+    }
+    std::transform(totals, totals + part.size(), part.begin(), [](double total) { return static_cast<float>(total); });
+    return part.data();
   }
 
   int64_t stride_;
   ScratchPlan::Array<float> windows_;
+  ScratchPlan::Array<float> part_;
+  ScratchPlan::Array<double> totals_;
 };
 
 class FloatProduct final : public PanelPath {
@@ -59,6 +82,8 @@ class FloatProduct final : public PanelPath {
 
 }  // namespace
 
-std::unique_ptr<FastPath> make_float_product(const Layer& layer) { return std::make_unique<FloatProduct>(layer); }
+std::unique_ptr<FastPath> make_float_product(std::span<const Layer> layers) {
+  return std::make_unique<FloatProduct>(layers[0]);
+}
 
 }  // namespace xg::runtime

@@ -1,7 +1,6 @@
 #include <cstring>
 
 #include "runtime/fast_paths/panel_step.h"
-#include "runtime/fast_paths/paths.h"
 #include "runtime/fast_paths/simd/int4_loops.h"
 #include "runtime/kernels/strided_copy.h"
 
@@ -27,8 +26,6 @@ class Int4Step final : public PanelStep {
         int4_(int4),
         blocks_(count_blocks(layer())),
         stride_(spread_stride(blocks_ * kInt4Block / 4) * 4) {}
-
-  std::string_view fast_path() const override { return "int8 x int4 product"; }
 
  private:
   std::pair<int64_t, int64_t> count_rows() const override { return pixel_rows(stride_); }
@@ -85,7 +82,7 @@ class Int4Step final : public PanelStep {
 
 class Int4Product final : public PanelPath {
  public:
-  explicit Int4Product(const std::vector<Layer>& layers) {
+  explicit Int4Product(std::span<const Layer> layers) {
     for (const Layer& layer : layers) {
       add_layer(layer, count_blocks(layer) * kInt4Block / 2 + describe_panel(layer, nullptr).groups * 2, 3);
     }
@@ -148,7 +145,7 @@ class Int4Product final : public PanelPath {
 
 }  // namespace
 
-std::unique_ptr<FastPath> make_int4_product(const std::vector<Layer>& layers) {
+std::unique_ptr<FastPath> make_int4_product(std::span<const Layer> layers) {
   return std::make_unique<Int4Product>(layers);
 }
 

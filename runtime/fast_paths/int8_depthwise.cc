@@ -3,7 +3,6 @@
 #include <tuple>
 
 #include "runtime/fast_paths/panel_step.h"
-#include "runtime/fast_paths/paths.h"
 #include "runtime/fast_paths/simd/int8_loops.h"
 
 namespace xg::runtime {
@@ -12,7 +11,7 @@ namespace {
 class DepthwiseStep final : public Step {
  public:
   DepthwiseStep(const PanelPath& path, const std::byte* packed, const Int8Loops& loops)
-      : path_(path), layer_(path.layers()[0]), packed_(packed), loops_(loops), range_(output_range(layer_)) {}
+      : layer_(path.layers()[0]), packed_(packed), loops_(loops), range_(output_range(layer_)) {}
 
   Result<size_t> resize(const StepContext& context) override {
     XG_ASSIGN(extents_, measure(layer_, context));
@@ -38,16 +37,10 @@ class DepthwiseStep final : public Step {
     return {};
   }
 
-  double operations() const override {
-    return 2.0 * static_cast<double>(extents_.rows()) * static_cast<double>(layer_.depth());
-  }
-  size_t weight_bytes() const override { return path_.packed_size(); }
-  std::string_view fast_path() const override { return "int8 depthwise"; }
-
  private:
   void convolve(const StepContext& context, int64_t line, int64_t first, int64_t pixels, const int8_t** taps) const {
     const int64_t channels = layer_.in_channels;
-    const auto* input = context.inputs[layer_.input.external_id].as<const int8_t>();
+    const auto* input = context.inputs[0].as<const int8_t>();
     const int64_t top = line / extents_.height * extents_.in_height;
     const int8_t** tap = taps;
     for (int64_t i = 0; i < layer_.vertical.size; ++i) {
@@ -64,7 +57,6 @@ class DepthwiseStep final : public Step {
                                layer_.output_in(context).as<int8_t>() + (line * extents_.width + first) * channels});
   }
 
-  const PanelPath& path_;
   const PackedLayer& layer_;
   const std::byte* packed_;
   const Int8Loops& loops_;
@@ -113,6 +105,8 @@ class Int8Depthwise final : public PanelPath {
 
 }  // namespace
 
-std::unique_ptr<FastPath> make_int8_depthwise(const Layer& layer) { return std::make_unique<Int8Depthwise>(layer); }
+std::unique_ptr<FastPath> make_int8_depthwise(std::span<const Layer> layers) {
+  return std::make_unique<Int8Depthwise>(layers[0]);
+}
 
 }  // namespace xg::runtime

@@ -1,7 +1,6 @@
 #include <cstring>
 
 #include "runtime/fast_paths/int8_row_step.h"
-#include "runtime/fast_paths/paths.h"
 #include "runtime/fast_paths/simd/dot_loops.h"
 #include "runtime/kernels/strided_copy.h"
 
@@ -14,8 +13,6 @@ class DotStep final : public Int8RowStep {
  public:
   DotStep(const PanelPath& path, const std::byte* packed, const DotLoops& dot)
       : Int8RowStep(path, packed), dot_(dot), range_(is_dynamic() ? Int8Range() : output_range(layer())) {}
-
-  std::string_view fast_path() const override { return "int8 dot product"; }
 
  private:
   std::pair<int64_t, int64_t> count_rows() const override { return pixel_rows(row_stride(), 96); }
@@ -55,7 +52,7 @@ class DotStep final : public Int8RowStep {
 
 class DotProduct final : public PanelPath {
  public:
-  explicit DotProduct(const std::vector<Layer>& layers) {
+  explicit DotProduct(std::span<const Layer> layers) {
     for (const Layer& layer : layers) add_layer(layer, dot_words(layer) * 4, layer.takes_floats() ? 3 : 2);
   }
 
@@ -100,7 +97,7 @@ class DotProduct final : public PanelPath {
 
 }  // namespace
 
-std::unique_ptr<FastPath> make_int8_dot_product(const std::vector<Layer>& layers) {
+std::unique_ptr<FastPath> make_int8_dot_product(std::span<const Layer> layers) {
   return std::make_unique<DotProduct>(layers);
 }
 

@@ -2,7 +2,6 @@
 
 #include "runtime/fast_paths/byte_slab.h"
 #include "runtime/fast_paths/int8_row_step.h"
-#include "runtime/fast_paths/paths.h"
 #include "runtime/kernels/strided_copy.h"
 
 namespace xg::runtime {
@@ -26,8 +25,6 @@ class Int8Step final : public Int8RowStep {
         origin_{1, layer().input.zero_point},
         range_(is_dynamic() ? Int8Range() : output_range(layer())),
         slab_(loops(), int8, layer().depth(), count_channels(path), signed_) {}
-
-  std::string_view fast_path() const override { return "int8 product"; }
 
  private:
   std::pair<int64_t, int64_t> count_rows() const override {
@@ -70,7 +67,7 @@ class Int8Step final : public Int8RowStep {
 
 class Int8Product final : public PanelPath {
  public:
-  explicit Int8Product(const std::vector<Layer>& layers) {
+  explicit Int8Product(std::span<const Layer> layers) {
     for (const Layer& layer : layers) add_layer(layer, ByteSlab::panel_depth(layer.depth()) * 4, 2);
   }
 
@@ -119,7 +116,7 @@ class Int8Product final : public PanelPath {
 
 }  // namespace
 
-std::unique_ptr<FastPath> make_int8_product(const std::vector<Layer>& layers) {
+std::unique_ptr<FastPath> make_int8_product(std::span<const Layer> layers) {
   return std::make_unique<Int8Product>(layers);
 }
 

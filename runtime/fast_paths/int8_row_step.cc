@@ -28,7 +28,7 @@ void Int8RowStep::begin(const StepContext& context) const {
                                images_.in(context) + i * image_stride());
     }
   };
-  parallel_for(context, extents().batch, static_cast<double>(image_elements()), quantize, Denormals::kFlush);
+  parallel_for(context, extents().batch, static_cast<double>(image_elements()), quantize);
 }
 
 // Each image has its own zero point to pad with.

@@ -17,49 +17,81 @@ using xnn::XNodeUnion;
 // Larger layers are left to XNNPACK, so that no arithmetic here can overflow.
 constexpr int64_t kLargestWindow = 1 << 10;
 constexpr int64_t kLargestDepth = 1 << 20;
+constexpr int64_t kLargestFloatDepth = 1 << 24;
 constexpr int64_t kMostChannels = 1 << 24;
+
+struct Datatypes {
+  XNNDatatype operand;  // What the node reads.
+  XNNDatatype filter;
+  Layer::Arithmetic arithmetic;
+};
+
+constexpr Datatypes kDatatypes[] = {
+    {XNNDatatype::fp32, XNNDatatype::fp32, Layer::Arithmetic::kFloat},
+    {XNNDatatype::qint8, XNNDatatype::qint8, Layer::Arithmetic::kStaticInt8},
+    {XNNDatatype::qint8, XNNDatatype::qcint8, Layer::Arithmetic::kStaticInt8},
+    {XNNDatatype::qdint8, XNNDatatype::qcint8, Layer::Arithmetic::kDynamicInt8},
+    {XNNDatatype::qdint8, XNNDatatype::qcint4, Layer::Arithmetic::kDynamicInt4},
+    {XNNDatatype::qdint8, XNNDatatype::qbint4, Layer::Arithmetic::kGroupedInt4},
+};
 
 bool is_modest(const Window& window) {
   return std::max({window.size, window.stride, window.dilation, window.before, window.after}) <= kLargestWindow;
 }
 
+bool is_modest(const Layer& layer) {
+  const int64_t deepest = layer.arithmetic == Layer::Arithmetic::kFloat ? kLargestFloatDepth : kLargestDepth;
+  return is_modest(layer.vertical) && is_modest(layer.horizontal) && layer.in_channels <= deepest &&
+         layer.depth() > 0 && layer.depth() <= deepest && layer.out_channels > 0 && layer.out_channels <= kMostChannels;
+}
+
+void read_windows(const xnn::Node& node, Layer& layer) {
+  const auto window = [](const xnn::Window& w) { return Window{w.size, w.stride, w.dilation, w.before, w.after}; };
+  const auto [down, across] = xnn::windows_of(node);
+  layer.vertical = window(down);
+  layer.horizontal = window(across);
+}
+
+// False unless the filter and the bias are constants, of datatypes that some path may take.
+bool read_weights(const xnn::CheckedGraph& graph, const xnn::Node& node, Layer& layer) {
+  layer.filter = graph.input(node, 1);
+  const auto* row = std::find_if(std::begin(kDatatypes), std::end(kDatatypes), [&](const Datatypes& types) {
+    return types.operand == graph.input(node, 0).datatype && types.filter == layer.filter.datatype;
+  });
+  if (row == std::end(kDatatypes) || !graph.has_constant_weights(node)) return false;
+  layer.arithmetic = row->arithmetic;
+  if (node.input_count > 2) layer.bias = graph.input(node, 2).constant;
+  return (layer.filter.datatype != XNNDatatype::qint8 || layer.filter.zero_point == 0) &&
+         (node.input_count == 2 || (graph.input(node, 2).datatype == XNNDatatype::fp32) == layer.takes_floats());
+}
+
 std::optional<Layer> read_layer(const xnn::CheckedGraph& graph, const xnn::Node& node, const xnn::Value& input) {
+  Layer layer{.input = input, .output = graph.values[node.output], .min = node.min, .max = node.max};
+  const bool takes_floats = input.datatype == XNNDatatype::fp32;
+  if (layer.output.datatype != input.datatype || node.flags != 0) return std::nullopt;
+  if (node.kind == XNodeUnion::XNNMaxPooling2d && takes_floats) {
+    layer.kind = Layer::Kind::kMaxPool;
+    read_windows(node, layer);
+    return layer;
+  }
   const bool depthwise = node.kind == XNodeUnion::XNNDepthwiseConv2d;
   const bool convolves = depthwise || node.kind == XNodeUnion::XNNConv2d;
-  if ((!convolves && node.kind != XNodeUnion::XNNFullyConnected) || node.flags != 0) return std::nullopt;
-  Layer layer{.input = input,
-              .filter = graph.values[node.inputs[1]],
-              .output = graph.values[node.output],
-              .min = node.min,
-              .max = node.max};
-  if (!input.is_input() || !layer.filter.is_constant() || !layer.output.is_output()) return std::nullopt;
-  if (node.input_count > 2) {
-    const xnn::Value& bias = graph.values[node.inputs[2]];
-    if (!bias.is_constant() || (bias.datatype == XNNDatatype::fp32) != (input.datatype == XNNDatatype::fp32)) {
-      return std::nullopt;
-    }
-    layer.bias = bias.constant;
-  }
+  if (!convolves && node.kind != XNodeUnion::XNNFullyConnected) return std::nullopt;
+  if (!read_weights(graph, node, layer) || layer.takes_floats() != takes_floats) return std::nullopt;
   if (convolves) {
     const auto& conv = node.as<xnn::ConvNode>();
     if (depthwise ? conv.group_input_channels() != 1 || conv.group_output_channels() != 1 : conv.groups() != 1) {
       return std::nullopt;
     }
     layer.kind = depthwise ? Layer::Kind::kDepthwise : Layer::Kind::kConvolution;
-    layer.vertical = {conv.kernel_height(), conv.subsampling_height(), conv.dilation_height(), conv.padding_top(),
-                      conv.padding_bottom()};
-    layer.horizontal = {conv.kernel_width(), conv.subsampling_width(), conv.dilation_width(), conv.padding_left(),
-                        conv.padding_right()};
+    read_windows(node, layer);
     layer.in_channels = depthwise ? conv.groups() : conv.group_input_channels();
     layer.out_channels = depthwise ? conv.groups() : conv.group_output_channels();
   } else if (layer.filter.shape.rank == 2) {
     layer.out_channels = layer.filter.shape[0];
     layer.in_channels = layer.filter.shape[1];
   }
-  const bool modest = is_modest(layer.vertical) && is_modest(layer.horizontal) && layer.in_channels <= kLargestDepth &&
-                      layer.depth() > 0 && layer.depth() <= kLargestDepth && layer.out_channels > 0 &&
-                      layer.out_channels <= kMostChannels;
-  return modest ? std::optional(layer) : std::nullopt;
+  return is_modest(layer) ? std::optional(layer) : std::nullopt;
 }
 
 int64_t output_length(const Window& window, int64_t input) {
@@ -103,36 +135,22 @@ void Layer::read_bias(const ConstantLookup& constants, void* to) const {
   if (bias != xnn::kNoId) std::memcpy(to, constants(bias).data(), out_channels * sizeof(float));
 }
 
-std::vector<Layer> find_layers(const xnn::CheckedGraph& graph) {
-  if (graph.nodes.empty()) return {};
-  const xnn::Node& first = graph.nodes[0];
-  const xnn::Value& input = graph.values[first.inputs[0]];
-  const xnn::Value& result = graph.values[first.output];
-  const bool dynamic = first.kind == XNodeUnion::XNNConvert && input.datatype == XNNDatatype::fp32 &&
-                       result.datatype == XNNDatatype::qdint8;
-  if (!dynamic && graph.nodes.size() > 1) return {};
+std::vector<Layer> find_layers(const xnn::CheckedGraph& graph, std::span<const xnn::Node> nodes) {
+  const xnn::Value& input = graph.input(nodes[0], 0);
   std::vector<Layer> layers;
-  for (const xnn::Node& node : std::span(graph.nodes).subspan(dynamic ? 1 : 0)) {
+  for (const xnn::Node& node : nodes.subspan(nodes.size() > 1 ? 1 : 0)) {
     const std::optional<Layer> layer = read_layer(graph, node, input);
-    if (!layer || layer->output.datatype != input.datatype) return {};
-    const bool float_filter = layer->filter.datatype == XNNDatatype::fp32;
-    const bool may_share = layer->kind == Layer::Kind::kFullyConnected || graph.nodes.size() == 2;
-    if (dynamic ? !may_share || layer->kind == Layer::Kind::kDepthwise || node.inputs[0] != first.output
-                : float_filter != (input.datatype == XNNDatatype::fp32)) {
-      return {};
-    }
+    if (!layer) return {};
     layers.push_back(*layer);
+    layers.back().position = layers.size() - 1;
   }
   return layers;
 }
 
 Result<Extents> measure(const Layer& layer, const StepContext& context) {
-  const size_t inputs = context.inputs.size();
-  XG_TRY(expect(context,
-                layer.input.external_id < inputs && layer.output.external_id >= inputs &&
-                    layer.output.external_id < inputs + context.outputs.size(),
-                "the delegate has the wrong number of operands"));
-  const TensorView& input = context.inputs[layer.input.external_id];
+  XG_TRY(expect(context, context.inputs.size() == 1 && layer.position < context.outputs.size(),
+                "the layer has the wrong number of operands"));
+  const TensorView& input = context.inputs[0];
   const TensorView& output = layer.output_in(context);
   const DType dtype = xnn::storage_type(layer.input.datatype);
   XG_TRY(expect(context,

@@ -1,6 +1,6 @@
 #pragma once
 
-// A convolution or a fully connected node, as the fast paths see it.
+// A convolution, a fully connected node or a max pool, as the fast paths see it.
 
 #include <optional>
 #include <span>
@@ -27,9 +27,13 @@ struct Window {
 };
 
 struct Layer {
-  enum class Kind : uint8_t { kFullyConnected, kConvolution, kDepthwise };
+  enum class Kind : uint8_t { kFullyConnected, kConvolution, kDepthwise, kMaxPool };
+  // Static int8 takes and gives integers. The others take and give floats.
+  enum class Arithmetic : uint8_t { kFloat, kStaticInt8, kDynamicInt8, kDynamicInt4, kGroupedInt4 };
 
   Kind kind = Kind::kFullyConnected;
+  Arithmetic arithmetic = Arithmetic::kFloat;
+  size_t position = 0;  // Among the layers that share the input.
   Window vertical;
   Window horizontal;
   int64_t in_channels = 0;
@@ -41,24 +45,22 @@ struct Layer {
   float min = 0;
   float max = 0;
 
-  bool takes_floats() const { return xnn::storage_type(input.datatype) == DType::kF32; }
+  bool takes_floats() const { return arithmetic != Arithmetic::kStaticInt8; }
   int64_t taps() const { return vertical.size * horizontal.size; }
   int64_t depth() const { return taps() * in_channels; }
   // Whether each row of the input is a row of the product.
   bool is_pointwise() const { return vertical.is_point() && horizontal.is_point(); }
 
-  const TensorView& output_in(const StepContext& context) const {
-    return context.outputs[output.external_id - context.inputs.size()];
-  }
+  const TensorView& output_in(const StepContext& context) const { return context.outputs[position]; }
   // The scale of an output channel's weights, if the filter has one scale for each or one for all.
   void read_filter_scales(const ConstantLookup& constants, float* scales) const;
   // The bias has 32 bits, float or integer. Without one, nothing is written.
   void read_bias(const ConstantLookup& constants, void* to) const;
 };
 
-// The graph's layers, if it is a single one, or one conversion to qdint8 and the convolution or the fully connected
-// nodes that read it. Otherwise none.
-std::vector<Layer> find_layers(const xnn::CheckedGraph& graph);
+// The layers of `nodes`, if that is a single one, or one conversion to qdint8 and the convolution or the fully
+// connected nodes that read it. Otherwise none.
+std::vector<Layer> find_layers(const xnn::CheckedGraph& graph, std::span<const xnn::Node> nodes);
 
 // A layer's sizes for given operands. The rows of a fully connected layer count as a batch of single pixels.
 struct Extents {

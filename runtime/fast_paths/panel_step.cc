@@ -68,7 +68,7 @@ Status PanelStep::run(const StepContext& context) {
   begin(context);
   const auto task_cycles = static_cast<double>(layer().panel_bytes * (slab_rows_ + 8)) / 32;
   const auto work = [&](int64_t first, int64_t end, size_t thread) { run_tasks(context, first, end, thread); };
-  parallel_for(context, ceil_div(rows_, slab_rows_) * panels_, task_cycles, work, Denormals::kFlush);
+  parallel_for(context, ceil_div(rows_, slab_rows_) * panels_, task_cycles, work);
   return {};
 }
 
@@ -87,12 +87,6 @@ void PanelStep::run_tasks(const StepContext& context, int64_t begin, int64_t end
       task += layer.panels;
     }
   }
-}
-
-double PanelStep::operations() const {
-  double weights = 0;
-  for (const Layer& layer : path_.layers()) weights += static_cast<double>(layer.depth() * layer.out_channels);
-  return 2 * weights * static_cast<double>(extents_.rows());
 }
 
 void read_requantization_scales(const Layer& layer, const ConstantLookup& constants, float* scales) {

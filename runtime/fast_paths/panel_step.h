@@ -38,6 +38,8 @@ class PanelPath : public FastPath {
 
  protected:
   void add_layer(const Layer& layer, int64_t bytes_per_channel, int64_t column_arrays);
+  // Room for anything else. Returns where it lies in the packed bytes.
+  size_t add_bytes(size_t bytes) { return std::exchange(size_, round_up<size_t>(size_ + bytes, 64)); }
 
   // Calls pack(first channel, channels, panel's bytes) for each panel, having zeroed whatever it may leave unwritten.
   template <typename Pack>
@@ -79,8 +81,6 @@ class PanelStep : public Step {
  public:
   Result<size_t> resize(const StepContext& context) final;
   Status run(const StepContext& context) final;
-  double operations() const final;
-  size_t weight_bytes() const final { return path_.packed_size(); }
 
  protected:
   PanelStep(const PanelPath& path, const std::byte* packed) : path_(path), packed_(packed) {}
@@ -96,7 +96,7 @@ class PanelStep : public Step {
   std::pair<int64_t, int64_t> pixel_rows(int64_t row_bytes, int64_t least_rows = 48) const;
 
   const PackedLayer& layer() const { return path_.layers()[0]; }
-  const TensorView& input(const StepContext& context) const { return context.inputs[layer().input.external_id]; }
+  const TensorView& input(const StepContext& context) const { return context.inputs[0]; }
   const Extents& extents() const { return extents_; }
   const ProductLoops& loops() const { return path_.loops(); }
   int64_t width() const { return path_.width(); }

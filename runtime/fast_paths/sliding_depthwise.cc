@@ -3,7 +3,6 @@
 #include <cstring>
 
 #include "runtime/fast_paths/panel_step.h"
-#include "runtime/fast_paths/paths.h"
 #include "runtime/fast_paths/simd/depthwise_loops.h"
 
 namespace xg::runtime {
@@ -12,8 +11,7 @@ namespace {
 class SlidingStep final : public Step {
  public:
   SlidingStep(const PanelPath& path, const std::byte* packed, const DepthwiseLoops& loops)
-      : path_(path),
-        layer_(path.layers()[0]),
+      : layer_(path.layers()[0]),
         packed_(packed),
         loops_(loops),
         floats_(layer_.takes_floats()),
@@ -33,15 +31,9 @@ class SlidingStep final : public Step {
       for (int64_t line = begin; line < end; ++line) convolve(context, line);
     };
     parallel_for(context, extents_.batch * extents_.height, static_cast<double>(extents_.width * layer_.depth()) / 16,
-                 work, Denormals::kFlush);
+                 work);
     return {};
   }
-
-  double operations() const override {
-    return 2.0 * static_cast<double>(extents_.rows()) * static_cast<double>(layer_.depth());
-  }
-  size_t weight_bytes() const override { return path_.packed_size(); }
-  std::string_view fast_path() const override { return "sliding depthwise"; }
 
  private:
   void convolve(const StepContext& context, int64_t index) const {
@@ -52,7 +44,7 @@ class SlidingStep final : public Step {
                        .channels = layer_.in_channels,
                        .panels = packed_ + layer_.weights,
                        .out = layer_.output_in(context).data + index * extents_.width * pixel_bytes_};
-    const std::byte* input = context.inputs[layer_.input.external_id].data;
+    const std::byte* input = context.inputs[0].data;
     const int64_t top = index / extents_.height * extents_.in_height;
     for (int64_t tap = 0; tap < 3; ++tap) {
       const int64_t y = layer_.vertical.source(index % extents_.height, tap);
@@ -66,7 +58,6 @@ class SlidingStep final : public Step {
     }
   }
 
-  const PanelPath& path_;
   const PackedLayer& layer_;
   const std::byte* packed_;
   const DepthwiseLoops& loops_;
@@ -134,8 +125,8 @@ class SlidingDepthwise final : public PanelPath {
 
 }  // namespace
 
-std::unique_ptr<FastPath> make_sliding_depthwise(const Layer& layer) {
-  return std::make_unique<SlidingDepthwise>(layer);
+std::unique_ptr<FastPath> make_sliding_depthwise(std::span<const Layer> layers) {
+  return std::make_unique<SlidingDepthwise>(layers[0]);
 }
 
 }  // namespace xg::runtime

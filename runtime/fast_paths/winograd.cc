@@ -1,11 +1,14 @@
 // A 3x3 convolution with a quarter of the multiplications. Transformed weights would be four times as large (eight for
 // int8), so they are made as they are needed and never leave the cache: that costs no more than fetching them would.
+//
+// In float32 every pixel of a tile adds its rounding error to all of the tile's outputs, whether or not their windows
+// hold it. So what winograd_guard.h does not find safe is computed directly.
 
 #include <cstring>
 
 #include "runtime/fast_paths/panel_step.h"
-#include "runtime/fast_paths/paths.h"
 #include "runtime/fast_paths/simd/winograd_loops.h"
+#include "runtime/fast_paths/winograd_guard.h"
 #include "runtime/kernels/strided_copy.h"
 
 namespace xg::runtime {
@@ -13,6 +16,8 @@ namespace {
 
 constexpr int64_t kTaps = 9;
 constexpr int64_t kTilePixels = kWinogradOutputs * kWinogradOutputs;
+
+constexpr ColumnArray kNeedsExactSums = kScales;  // Of a float layer: whether any filter of the column's panel does.
 
 // How many words hold the weights of one tap for this many input channels.
 int64_t packed_words(const Layer& layer, int64_t channels) {
@@ -22,16 +27,17 @@ int64_t packed_words(const Layer& layer, int64_t channels) {
 // Its rows are tiles. Input channels are taken a part at a time.
 class WinogradStep final : public PanelStep {
  public:
-  WinogradStep(const PanelPath& path, const std::byte* packed, const WinogradLoops& winograd)
+  WinogradStep(const PanelPath& path, const std::byte* packed, const WinogradLoops& winograd,
+               const float* channel_weights)
       : PanelStep(path, packed),
+        winograd_(winograd),
+        channel_weights_(channel_weights),
         floats_(layer().takes_floats()),
         transforms_(floats_ ? winograd.floats : winograd.integers),
         range_(floats_ ? Int8Range() : output_range(layer())),
         parts_(ceil_div(layer().in_channels, kWinogradChannels)),
         tile_stride_(round_up<int64_t>(depth_of(0), 16)),
         filter_stride_(spread_stride(depth_of(0) * width())) {}
-
-  std::string_view fast_path() const override { return floats_ ? "float32 Winograd" : "int8 Winograd"; }
 
  private:
   struct TilePlace {
@@ -64,23 +70,56 @@ class WinogradStep final : public PanelStep {
     filters_ = plan.add<int32_t>(threads, kWinogradInputs, filter_stride_);
     products_ = plan.add<int32_t>(threads, kWinogradPoints, product_stride_);
     sums_ = plan.add<int32_t>(threads, tiles * kTilePixels, width());
+    is_safe_ = plan.add<bool>(threads, tiles);
+    magnitudes_ = plan.add<float>(1, floats_ ? extents().batch * extents().in_height : 0, extents().in_width);
+  }
+
+  void begin(const StepContext& context) const override {
+    if (!floats_) return;
+    const int64_t channels = layer().in_channels;
+    parallel_for(context, input(context).elements() / channels, static_cast<double>(channels) / 8 + 4,
+                 [&](int64_t first, int64_t end, size_t) {
+                   winograd_.weigh_pixels(input(context).as<float>() + first * channels, end - first, channels,
+                                          channel_weights_, magnitudes_.in(context) + first);
+                 });
+  }
+
+  // Calls visit(point, index of the pixel in the input) for those of a tile's pixels that are no padding.
+  void for_each_pixel(TilePlace at, const auto& visit) const {
+    const Extents& size = extents();
+    const int64_t top = layer().vertical.source(at.top, 0);
+    const int64_t left = layer().horizontal.source(at.left, 0);
+    for (int64_t y = std::max<int64_t>(top, 0); y < std::min(top + kWinogradInputs, size.in_height); ++y) {
+      for (int64_t x = std::max<int64_t>(left, 0); x < std::min(left + kWinogradInputs, size.in_width); ++x) {
+        visit((y - top) * kWinogradInputs + x - left, (at.image * size.in_height + y) * size.in_width + x);
+      }
+    }
+  }
+
+  int64_t pixel_bytes() const { return layer().in_channels * (floats_ ? 4 : 1); }
+
+  std::array<const void*, kWinogradPoints> pixels_of(const StepContext& context, TilePlace at, size_t thread) const {
+    std::array<const void*, kWinogradPoints> pixels;
+    pixels.fill(padding_.in(context, thread));
+    const std::byte* data = input(context).data;
+    const int64_t bytes = pixel_bytes();
+    for_each_pixel(at, [&](int64_t point, int64_t index) { pixels[point] = data + index * bytes; });
+    return pixels;
+  }
+
+  bool is_safe(const StepContext& context, TilePlace at) const {
+    TileMagnitudes magnitudes{};
+    const float* all = magnitudes_.in(context);
+    for_each_pixel(at, [&](int64_t point, int64_t index) { magnitudes[point] = all[index]; });
+    return is_even_tile(magnitudes, extents().height - at.top, extents().width - at.left);
   }
 
   void prepare(const StepContext& context, const Slab& slab) const override {
-    const int64_t pixel_bytes = layer().in_channels * (floats_ ? 4 : 1);
-    const Extents& size = extents();
-    void* padding = padding_.in(context, slab.thread);
-    std::memset(padding, layer().input.zero_point, pixel_bytes);
+    std::memset(padding_.in(context, slab.thread), layer().input.zero_point, pixel_bytes());
     for (int64_t tile = 0; tile < slab.rows; ++tile) {
       const TilePlace at = place(slab.first + tile);
-      std::array<const void*, kWinogradPoints> pixels;
-      for (int64_t i = 0; i < kWinogradPoints; ++i) {
-        const int64_t y = layer().vertical.source(at.top, i / kWinogradInputs);
-        const int64_t x = layer().horizontal.source(at.left, i % kWinogradInputs);
-        const bool inside = y >= 0 && y < size.in_height && x >= 0 && x < size.in_width;
-        pixels[i] = inside ? input(context).data + ((at.image * size.in_height + y) * size.in_width + x) * pixel_bytes
-                           : padding;
-      }
+      const std::array<const void*, kWinogradPoints> pixels = pixels_of(context, at, slab.thread);
+      is_safe_.in(context, slab.thread)[tile] = !floats_ || is_safe(context, at);
       for (int64_t part = 0; part < parts_; ++part) {
         transforms_.input(
             pixels.data(), part * kWinogradChannels, channels_of(part),
@@ -91,6 +130,20 @@ class WinogradStep final : public PanelStep {
   }
 
   void multiply(const StepContext& context, const Slab& slab, const Panel& panel) const override {
+    const bool transforms = !floats_ || *columns<int32_t>(panel, kNeedsExactSums) == 0;
+    if (transforms) multiply_transformed(context, slab, panel);
+    for (int64_t tile = 0; tile < slab.rows; ++tile) {
+      const TilePlace at = place(slab.first + tile);
+      int32_t* sums = sums_.in(context, slab.thread) + tile * kTilePixels * width();
+      if (!transforms || !is_safe_.in(context, slab.thread)[tile]) {
+        winograd_.convolve_directly(pixels_of(context, at, slab.thread).data(), layer().in_channels,
+                                    reinterpret_cast<const float*>(panel.weights), reinterpret_cast<float*>(sums));
+      }
+      finish(context, at, sums, panel);
+    }
+  }
+
+  void multiply_transformed(const StepContext& context, const Slab& slab, const Panel& panel) const {
     int32_t* filters = filters_.in(context, slab.thread);
     int32_t* products = products_.in(context, slab.thread);
     const auto* weights = reinterpret_cast<const int32_t*>(panel.weights);
@@ -117,9 +170,6 @@ class WinogradStep final : public PanelStep {
       transforms_.output(products, product_stride_, slab.rows, part > 0, sums_.in(context, slab.thread));
       weights = next;
     }
-    for (int64_t tile = 0; tile < slab.rows; ++tile) {
-      finish(context, place(slab.first + tile), sums_.in(context, slab.thread) + tile * kTilePixels * width(), panel);
-    }
   }
 
   void finish(const StepContext& context, TilePlace at, const int32_t* sums, const Panel& panel) const {
@@ -139,6 +189,8 @@ class WinogradStep final : public PanelStep {
     }
   }
 
+  const WinogradLoops& winograd_;
+  const float* channel_weights_;
   bool floats_;
   const WinogradTransforms& transforms_;
   Int8Range range_;
@@ -152,11 +204,16 @@ class WinogradStep final : public PanelStep {
   ScratchPlan::Array<int32_t> filters_;
   ScratchPlan::Array<int32_t> products_;
   ScratchPlan::Array<int32_t> sums_;
+  ScratchPlan::Array<bool> is_safe_;
+  ScratchPlan::Array<float> magnitudes_;  // Of each pixel of the input.
 };
 
 class Winograd final : public PanelPath {
  public:
-  explicit Winograd(const Layer& layer) { add_layer(layer, packed_words(layer, layer.in_channels) * kTaps * 4, 2); }
+  explicit Winograd(const Layer& layer) {
+    add_layer(layer, packed_words(layer, layer.in_channels) * kTaps * 4, 2);
+    channel_weights_ = add_bytes(layer.takes_floats() ? layer.in_channels * sizeof(float) : 0);
+  }
 
   void pack(const ConstantLookup& constants, std::byte* packed) const override {
     const PackedLayer& layer = layers()[0];
@@ -180,21 +237,36 @@ class Winograd final : public PanelPath {
     });
     auto* bias = column_array<int32_t>(packed, layer, kBias);
     layer.read_bias(constants, bias);
-    if (layer.takes_floats()) return;
+    if (layer.takes_floats()) return describe_filters(reinterpret_cast<const float*>(filter), packed);
     offset_bias(layer, filter, 0, bias);
     read_requantization_scales(layer, constants, column_array<float>(packed, layer, kScales));
   }
 
   std::unique_ptr<Step> make_step(const std::byte* packed) const override {
-    return std::make_unique<WinogradStep>(*this, packed, winograd_);
+    return std::make_unique<WinogradStep>(*this, packed, winograd_,
+                                          reinterpret_cast<const float*>(packed + channel_weights_));
   }
 
  private:
+  void describe_filters(const float* filters, std::byte* packed) const {
+    const PackedLayer& layer = layers()[0];
+    std::fill(packed + channel_weights_, packed + packed_size(), std::byte{0});
+    auto* needs_exact_sums = column_array<int32_t>(packed, layer, kNeedsExactSums);
+    for (int64_t i = 0; i < layer.out_channels; ++i) {
+      const std::span filter(filters + i * layer.depth(), layer.depth());
+      if (study_filter(filter,
+                       {reinterpret_cast<float*>(packed + channel_weights_), static_cast<size_t>(layer.in_channels)})) {
+        needs_exact_sums[i - i % width()] = 1;
+      }
+    }
+  }
+
   const WinogradLoops& winograd_ = winograd_loops();
+  size_t channel_weights_;  // Where the largest weight of each input channel lies.
 };
 
 }  // namespace
 
-std::unique_ptr<FastPath> make_winograd(const Layer& layer) { return std::make_unique<Winograd>(layer); }
+std::unique_ptr<FastPath> make_winograd(std::span<const Layer> layers) { return std::make_unique<Winograd>(layers[0]); }
 
 }  // namespace xg::runtime

@@ -103,7 +103,7 @@ class AttentionKernel final : public Step {
         }
       }
     };
-    parallel_for(context, batches_ * groups_ * tiles_, cycles, work, Denormals::kFlush);
+    parallel_for(context, batches_ * groups_ * tiles_, cycles, work);
     return {};
   }
 

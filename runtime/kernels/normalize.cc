@@ -11,7 +11,7 @@ namespace {
 // the input and the output, and by way of a copy otherwise.
 class NormalizeKernel final : public Step {
  public:
-  explicit NormalizeKernel(const fb::Normalize& normalize) : op_(normalize.op()), epsilon_(normalize.epsilon()) {}
+  NormalizeKernel(fb::NormalizeOp op, float epsilon) : op_(op), epsilon_(epsilon) {}
 
   Result<size_t> resize(const StepContext& context) override {
     XG_TRY(expect(context, op_ <= fb::NormalizeOp::MAX, "the normalization is unknown"));
@@ -96,7 +96,9 @@ class NormalizeKernel final : public Step {
 }  // namespace
 
 std::unique_ptr<Step> make_normalize(const fb::Normalize& normalize) {
-  return std::make_unique<NormalizeKernel>(normalize);
+  return std::make_unique<NormalizeKernel>(normalize.op(), normalize.epsilon());
 }
+
+std::unique_ptr<Step> make_softmax() { return std::make_unique<NormalizeKernel>(fb::NormalizeOp::Softmax, 0); }
 
 }  // namespace xg::runtime

@@ -4,10 +4,11 @@
 
 #include <algorithm>
 
+#include "runtime/thread_pool.h"
+
 namespace xg::runtime {
 namespace {
 
-constexpr double kLeastCyclesPerRange = 10'000;
 // More ranges than threads let a fast core take over from a slow one.
 constexpr size_t kRangesPerThread = 8;
 
@@ -28,25 +29,21 @@ void run_range(void* opaque, size_t thread, size_t index) {
 
 }  // namespace
 
-void run_ranges(const StepContext& context, int64_t count, double item_cycles, Denormals denormals, RangeTask task,
-                const void* closure) {
+void run_ranges(const StepContext& context, int64_t count, double item_cycles, RangeTask task, const void* closure) {
   if (count <= 0) return;
-  int64_t ranges = 1;
-  if (context.pool != nullptr) {
-    const double worthwhile = std::min(static_cast<double>(count) * item_cycles / kLeastCyclesPerRange,
-                                       static_cast<double>(context.threads * kRangesPerThread));
-    ranges = std::clamp<int64_t>(static_cast<int64_t>(worthwhile), 1, count);
-    const auto threads = static_cast<int64_t>(context.threads);
-    if (ranges > threads && ranges < count) ranges -= ranges % threads;
-  }
-  if (ranges == 1 && denormals == Denormals::kKeep) {
+  const double cycles = static_cast<double>(count) * item_cycles;
+  const double worthwhile =
+      std::min(cycles / ThreadPool::kLeastCyclesPerThread, static_cast<double>(context.threads * kRangesPerThread));
+  const auto threads = static_cast<int64_t>(context.threads);
+  int64_t ranges = std::clamp<int64_t>(static_cast<int64_t>(worthwhile), 1, count);
+  if (ranges > threads && ranges < count) ranges -= ranges % threads;
+  if (ranges == 1 || threads == 1) {
     task(closure, 0, count, 0);
     return;
   }
   Job job{task, closure, count, ranges};
-  pthreadpool_parallelize_1d_with_thread(ranges > 1 ? context.pool : nullptr, run_range, &job,
-                                         static_cast<size_t>(ranges),
-                                         denormals == Denormals::kFlush ? PTHREADPOOL_FLAG_DISABLE_DENORMALS : 0);
+  context.pool->expect_cycles(cycles);
+  pthreadpool_parallelize_1d_with_thread(context.pool->get(), run_range, &job, static_cast<size_t>(ranges), 0);
 }
 
 }  // namespace xg::runtime

@@ -8,22 +8,17 @@
 
 namespace xg::runtime {
 
-// Products flush denormals, as XNNPACK does, because some CPUs take a hundred times longer over them.
-enum class Denormals : uint8_t { kKeep, kFlush };
-
 using RangeTask = void (*)(const void* closure, int64_t begin, int64_t end, size_t thread);
-void run_ranges(const StepContext& context, int64_t count, double item_cycles, Denormals denormals, RangeTask task,
-                const void* closure);
+void run_ranges(const StepContext& context, int64_t count, double item_cycles, RangeTask task, const void* closure);
 
 // Calls work(begin, end, thread) on ranges that cover [0, count). Work too small to repay the pool's cost stays on the
 // calling thread; `item_cycles` is a rough guess.
 template <typename Work>
-void parallel_for(const StepContext& context, int64_t count, double item_cycles, const Work& work,
-                  Denormals denormals = Denormals::kKeep) {
+void parallel_for(const StepContext& context, int64_t count, double item_cycles, const Work& work) {
   const RangeTask task = [](const void* closure, int64_t begin, int64_t end, size_t thread) {
     (*static_cast<const Work*>(closure))(begin, end, thread);
   };
-  run_ranges(context, count, item_cycles, denormals, task, &work);
+  run_ranges(context, count, item_cycles, task, &work);
 }
 
 // Divides a step's scratch into 64-byte aligned arrays, each with room for a vector to overrun it.

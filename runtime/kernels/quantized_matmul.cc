@@ -41,7 +41,7 @@ class QuantizedMatmulKernel final : public Step {
         multiply_band(context, band * band_, std::min(band_, channels_ - band * band_), thread);
       }
     };
-    parallel_for(context, ceil_div(channels_, band_), cycles, work, Denormals::kFlush);
+    parallel_for(context, ceil_div(channels_, band_), cycles, work);
     return {};
   }
 

@@ -239,5 +239,6 @@ class ReduceKernel final : public Step {
 }  // namespace
 
 std::unique_ptr<Step> make_reduce(const fb::Reduce& reduce) { return std::make_unique<ReduceKernel>(reduce.op()); }
+std::unique_ptr<Step> make_mean() { return std::make_unique<ReduceKernel>(ReduceOp::Mean); }
 
 }  // namespace xg::runtime

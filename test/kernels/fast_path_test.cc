@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "runtime/fast_paths/paths.h"
+#include "runtime/fast_paths/table.h"
 #include "schema/xnn_graph_generated.h"
 #include "test/kernels/layer_case.h"
 
@@ -10,11 +10,19 @@ namespace xg::runtime::testing {
 namespace {
 
 using Kind = Layer::Kind;
-using Maker = std::unique_ptr<FastPath> (*)(const std::vector<Layer>&);
+using Maker = std::string_view;
 
-template <auto kMake>
-std::unique_ptr<FastPath> lone(const std::vector<Layer>& layers) {
-  return kMake(layers.at(0));
+constexpr Maker kFloatProduct = "float32 product";
+constexpr Maker kInt8Product = "int8 product";
+constexpr Maker kInt8DotProduct = "int8 dot product";
+constexpr Maker kInt4Product = "int8 x int4 product";
+constexpr Maker kWinograd = "float32 Winograd";  // Which takes int8 layers too.
+
+std::unique_ptr<FastPath> make_path(Maker name, const LayerCase& layers) {
+  const auto table = fast_path_table();
+  const auto row =
+      std::find_if(table.begin(), table.end(), [&](const FastPathRow& found) { return found.name == name; });
+  return row->make(find_layers(layers.graph(), layers.graph().nodes));
 }
 
 template <typename T>
@@ -42,7 +50,7 @@ void compare_with_xnnpack(LayerSpec spec, Maker make) {
   LayerCase layers(spec);
   const std::vector<Tensor> expected = layers.make_outputs();
   ASSERT_EQ(xnn_invoke_runtime(layers.make_xnnpack(expected).get()), xnn_status_success);
-  const std::unique_ptr<FastPath> path = make(find_layers(layers.graph()));
+  const std::unique_ptr<FastPath> path = make_path(make, layers);
   const std::vector<Tensor> outputs = layers.make_outputs();
   ASSERT_TRUE(succeeds(run_step(*path->make_step(layers.pack(*path)), {layers.input()}, outputs, one_of({1, 1, 3}))));
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -84,8 +92,8 @@ XG_ON_EVERY_TARGET(FastPaths);
 
 TEST_P(FastPaths, FloatProducts) {
   for (int round = 0; round < 25 && !HasFailure(); ++round) {
-    compare_with_xnnpack(random_linear(Arithmetic::kFloat, one_of({1, 6, 64, 203})), lone<make_float_product>);
-    compare_with_xnnpack(random_convolution(Arithmetic::kFloat, Kind::kConvolution), lone<make_float_product>);
+    compare_with_xnnpack(random_linear(Arithmetic::kFloat, one_of({1, 6, 64, 203})), kFloatProduct);
+    compare_with_xnnpack(random_convolution(Arithmetic::kFloat, Kind::kConvolution), kFloatProduct);
   }
 }
 
@@ -98,16 +106,16 @@ void compare_int8_products(Maker make) {
   }
 }
 
-TEST_P(FastPaths, Int8Products) { compare_int8_products(make_int8_product); }
-TEST_P(FastPaths, Int8DotProducts) { compare_int8_products(make_int8_dot_product); }
+TEST_P(FastPaths, Int8Products) { compare_int8_products(kInt8Product); }
+TEST_P(FastPaths, Int8DotProducts) { compare_int8_products(kInt8DotProduct); }
 
 TEST_P(FastPaths, Int4Products) {
   for (int round = 0; round < 40 && !HasFailure(); ++round) {
-    compare_with_xnnpack(random_linear(Arithmetic::kDynamicInt4, one_of({2, 27, 64, 130})), make_int4_product);
+    compare_with_xnnpack(random_linear(Arithmetic::kDynamicInt4, one_of({2, 27, 64, 130})), kInt4Product);
     const int64_t group = one_of({32, 32, 96});
     LayerSpec grouped = random_linear(Arithmetic::kDynamicGrouped, group * random_int(1, 5));
     grouped.group = group;
-    compare_with_xnnpack(grouped, make_int4_product);
+    compare_with_xnnpack(grouped, kInt4Product);
   }
 }
 
@@ -122,7 +130,7 @@ TEST_P(FastPaths, Winograd) {
                                              {one_of({3, 16, 35})},
                                              window(),
                                              window()}),
-                         lone<make_winograd>);
+                         kWinograd);
   }
 }
 
@@ -130,7 +138,7 @@ TEST_P(FastPaths, Int8Depthwise) {
   for (int round = 0; round < 40 && !HasFailure(); ++round) {
     LayerSpec spec = random_convolution(random_static(), Kind::kDepthwise);
     if (round % 2 == 0) spec.vertical.size = spec.horizontal.size = 3;
-    compare_with_xnnpack(spec, lone<make_int8_depthwise>);
+    compare_with_xnnpack(spec, "int8 depthwise");
   }
 }
 
@@ -141,14 +149,14 @@ TEST_P(FastPaths, SlidingDepthwise) {
     spec.horizontal.dilation = 1;
     // Down to lines so short that a window is mostly padding.
     spec.input[2] = random_int(std::max<int64_t>(3 - spec.horizontal.before - spec.horizontal.after, 1), 9);
-    compare_with_xnnpack(spec, lone<make_sliding_depthwise>);
+    compare_with_xnnpack(spec, "sliding depthwise");
   }
 }
 
 TEST_P(FastPaths, DynamicRowsOfZerosGiveTheBiasAndNanStaysNan) {
-  for (const auto& [arithmetic, make] : {std::pair<Arithmetic, Maker>{Arithmetic::kDynamicInt8, make_int8_product},
-                                         {Arithmetic::kDynamicInt8, make_int8_dot_product},
-                                         {Arithmetic::kDynamicGrouped, make_int4_product}}) {
+  for (const auto& [arithmetic, make] : {std::pair<Arithmetic, Maker>{Arithmetic::kDynamicInt8, kInt8Product},
+                                         {Arithmetic::kDynamicInt8, kInt8DotProduct},
+                                         {Arithmetic::kDynamicGrouped, kInt4Product}}) {
     LayerCase layers({.arithmetic = arithmetic,
                       .kind = Kind::kFullyConnected,
                       .input = {5, 64},
@@ -156,7 +164,7 @@ TEST_P(FastPaths, DynamicRowsOfZerosGiveTheBiasAndNanStaysNan) {
                       .bias = false});
     for (int64_t i = 0; i < 64; ++i) layers.input().set(i, 0);
     layers.input().set(70, std::nan(""));
-    const std::unique_ptr<FastPath> path = make(find_layers(layers.graph()));
+    const std::unique_ptr<FastPath> path = make_path(make, layers);
     const std::vector<Tensor> outputs = layers.make_outputs();
     ASSERT_TRUE(succeeds(run_step(*path->make_step(layers.pack(*path)), {layers.input()}, outputs, 1)));
     EXPECT_EQ(outputs[0][0], 0);
@@ -167,7 +175,7 @@ TEST_P(FastPaths, DynamicRowsOfZerosGiveTheBiasAndNanStaysNan) {
 
 TEST_P(FastPaths, RefuseOperandsThatDoNotSuitTheLayer) {
   LayerCase layers({Arithmetic::kFloat, Kind::kConvolution, {1, 5, 5, 4}, {8}, {3}, {3}});
-  const std::unique_ptr<FastPath> path = make_float_product(find_layers(layers.graph()).at(0));
+  const std::unique_ptr<FastPath> path = make_path(kFloatProduct, layers);
   const std::unique_ptr<Step> step = path->make_step(layers.pack(*path));
   const Tensor output(DType::kF32, {1, 3, 3, 8});
   EXPECT_TRUE(succeeds(run_step(*step, {layers.input()}, {output}, 1)));
@@ -181,19 +189,69 @@ TEST_P(FastPaths, RefuseOperandsThatDoNotSuitTheLayer) {
 
 TEST_P(FastPaths, LeaveOtherGraphsToXnnpack) {
   const LayerCase layers({Arithmetic::kDynamicGrouped, Kind::kFullyConnected, {1, 64}, {8, 8}});
-  EXPECT_EQ(find_layers(layers.graph()).size(), 2U);
+  EXPECT_EQ(find_layers(layers.graph(), layers.graph().nodes).size(), 2U);
   const std::vector<void (*)(xnn::CheckedGraph&)> changes{
       [](xnn::CheckedGraph& graph) { graph.nodes[1].flags = xnn::kTransposeWeights; },
       [](xnn::CheckedGraph& graph) { graph.nodes[2].kind = xnn::XNodeUnion::XNNAdd; },
       [](xnn::CheckedGraph& graph) { graph.nodes[2].inputs[0] = 0; },
-      [](xnn::CheckedGraph& graph) { graph.values[graph.nodes[1].output].flags = 0; },
       [](xnn::CheckedGraph& graph) { graph.values[graph.nodes[1].output].datatype = xnn::XNNDatatype::fp16; },
       [](xnn::CheckedGraph& graph) { graph.values[graph.nodes[1].inputs[2]].constant = xnn::kNoId; },
       [](xnn::CheckedGraph& graph) { graph.nodes.resize(1); }};
   for (const auto change : changes) {
     xnn::CheckedGraph graph = layers.graph();
     change(graph);
-    EXPECT_EQ(match_fast_path(graph), nullptr);
+    EXPECT_TRUE(find_layers(graph, graph.nodes).empty());
+  }
+}
+
+TEST(FastPathTable, ChoosesByLayerAndCpu) {
+  struct Choice {
+    LayerSpec spec;
+    // In the order of Cpu: other, before AVX2, AVX2, AVX2 with VNNI, early AVX-512, AVX-512 with VNNI.
+    std::array<std::string_view, 6> names;
+  };
+  const auto linear = [](Arithmetic arithmetic, int64_t depth, int64_t channels, int64_t group = 32) {
+    return LayerSpec{.arithmetic = arithmetic,
+                     .kind = Kind::kFullyConnected,
+                     .input = {1, depth},
+                     .out_channels = {channels},
+                     .group = group};
+  };
+  const auto windowed = [](Arithmetic arithmetic, Kind kind, int64_t side, int64_t taps) {
+    return LayerSpec{arithmetic, kind, {1, side + taps - 1, side + taps - 1, 32}, {32}, {taps}, {taps}};
+  };
+  constexpr Maker kNone, kSliding = "sliding depthwise", kDepthwise = "int8 depthwise";
+  const Choice choices[] = {
+      {linear(Arithmetic::kFloat, 64, 8), {kNone, kNone, kFloatProduct, kFloatProduct, kNone, kFloatProduct}},
+      {linear(Arithmetic::kFloat, 64, 7), {}},
+      {linear(Arithmetic::kFloat, 20000, 1),
+       {kFloatProduct, kFloatProduct, kFloatProduct, kFloatProduct, kFloatProduct, kFloatProduct}},
+      {windowed(Arithmetic::kFloat, Kind::kConvolution, 9, 3), {kNone, kNone, kWinograd, kWinograd, kNone, kWinograd}},
+      {windowed(Arithmetic::kFloat, Kind::kConvolution, 7, 3),
+       {kNone, kNone, kWinograd, kWinograd, kNone, kFloatProduct}},
+      {windowed(Arithmetic::kFloat, Kind::kDepthwise, 7, 3), {kNone, kNone, kSliding, kSliding, kNone, kSliding}},
+      {windowed(Arithmetic::kFloat, Kind::kDepthwise, 7, 5), {}},
+      {windowed(Arithmetic::kStatic, Kind::kConvolution, 7, 3),
+       {kNone, kNone, "int8 Winograd", kNone, kNone, kInt8DotProduct}},
+      {windowed(Arithmetic::kStatic, Kind::kConvolution, 7, 1),
+       {kNone, kNone, kInt8Product, kNone, kNone, kInt8DotProduct}},
+      {windowed(Arithmetic::kStatic, Kind::kDepthwise, 7, 3), {kNone, kNone, kDepthwise, kNone, kNone, kSliding}},
+      {windowed(Arithmetic::kStatic, Kind::kDepthwise, 7, 5), {kNone, kNone, kDepthwise, kNone, kNone, kDepthwise}},
+      {linear(Arithmetic::kDynamicInt8, 64, 8), {kNone, kNone, kInt8Product, kNone, kNone, kInt8DotProduct}},
+      {linear(Arithmetic::kDynamicInt4, 64, 8), {kNone, kNone, kInt4Product}},
+      {linear(Arithmetic::kDynamicGrouped, 64, 8),
+       {kNone, kInt4Product, kInt4Product, kInt4Product, kInt4Product, kInt4Product}},
+      {linear(Arithmetic::kDynamicGrouped, 64, 8, 64),
+       {kNone, kInt4Product, kInt4Product, kInt4Product, kInt4Product, kNone}},
+  };
+  for (const Choice& choice : choices) {
+    const LayerCase layers(choice.spec);
+    for (size_t cpu = 0; cpu < choice.names.size(); ++cpu) {
+      const FastPathRow* row =
+          choose_fast_path(find_layers(layers.graph(), layers.graph().nodes), static_cast<Cpu>(cpu));
+      EXPECT_EQ(row != nullptr ? row->name : kNone, choice.names[cpu])
+          << "choice " << &choice - choices << ", CPU " << cpu;
+    }
   }
 }
 

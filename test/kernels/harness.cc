@@ -3,7 +3,6 @@
 #include "runtime/kernels/simd/targets.h"
 // After the choice of targets.
 #include <hwy/targets.h>
-#include <pthreadpool.h>
 
 #include <algorithm>
 #include <cmath>
@@ -12,6 +11,7 @@
 
 #include "base/half.h"
 #include "runtime/kernels/kernels.h"
+#include "runtime/thread_pool.h"
 
 namespace xg::runtime::testing {
 namespace {
@@ -178,8 +178,7 @@ Status run_step(Step& step, const std::vector<Tensor>& inputs, const std::vector
                 const std::vector<int64_t>& sizes) {
   const std::vector<TensorView> input_views = views_of(inputs);
   const std::vector<TensorView> output_views = views_of(outputs);
-  const std::unique_ptr<pthreadpool, decltype(&pthreadpool_destroy)> pool(
-      threads > 1 ? pthreadpool_create(threads) : nullptr, pthreadpool_destroy);
+  XG_ASSIGN(const std::unique_ptr<ThreadPool> pool, ThreadPool::create(threads));
   StepContext context{input_views, output_views, sizes, pool.get(), threads};
   XG_ASSIGN(const size_t bytes, step.resize(context));
   if (!outputs.empty() && outputs[0].count() == 0) return {};

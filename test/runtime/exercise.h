@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/checked.h"
-#include "runtime/loaded_model.h"
+#include "runtime/delegate/delegate.h"
 #include "runtime/operands.h"
 #include "runtime/session.h"
 #include "runtime/size_table.h"
@@ -30,7 +30,7 @@ inline Status check_is_cheap(const runtime::Model& model, std::span<const runtim
     std::vector<runtime::TensorView> views(step.inputs()->size() + step.outputs()->size());
     XG_TRY(runtime::resolve_operands(method, step, sizes, views));
     for (const runtime::TensorView& view : views) largest = std::max(largest, view.elements());
-    const runtime::Delegate* delegate = static_cast<const runtime::LoadedModel&>(model).delegate(i);
+    const runtime::Delegate* delegate = model.methods()[0].delegates()[i].get();
     if (delegate == nullptr) continue;
     std::vector<xnn::Shape> inner = xnn::declared_shapes(delegate->graph);
     XG_TRY(delegate->infer_shapes(std::span(views).first(step.inputs()->size()),
@@ -67,12 +67,15 @@ inline Status exercise_once(runtime::Session& session, int64_t change) {
   return session.reset();
 }
 
-// Corrects the program's checksum first, so that damage gets past it. Returns the result at the example's shapes.
+// Corrects the checksums first, so that damage gets past them. Returns the result at the example's shapes.
 inline Status exercise(std::vector<std::byte> file) {
   if (schema::FileHeader header; file.size() >= sizeof header) {
     std::memcpy(&header, file.data(), sizeof header);
     if (header.magic == schema::kFileMagic && fits(header.program_offset, header.program_size, file.size())) {
       header.program_checksum = schema::checksum(Bytes(file).subspan(header.program_offset, header.program_size));
+      if (fits(header.data_offset, header.data_size, file.size())) {
+        header.data_checksum = schema::checksum(Bytes(file).subspan(header.data_offset, header.data_size));
+      }
       std::memcpy(file.data(), &header, sizeof header);
     }
   }

@@ -34,7 +34,9 @@ testing::AssertionResult near(const Floats& got, const Floats& wanted, float tol
   return testing::AssertionSuccess();
 }
 
-Program::Program() { program.methods.emplace_back(std::make_unique<fb::MethodT>())->name = "forward"; }
+Program::Program() { add_method(); }
+
+void Program::add_method() { program.methods.emplace_back(std::make_unique<fb::MethodT>())->name = "forward"; }
 
 uint32_t Program::size(fb::SizeOp op, int64_t a, int64_t b) {
   method().sizes.emplace_back(op, a, b);

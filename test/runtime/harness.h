@@ -37,7 +37,9 @@ struct Program {
   uint32_t format_version = schema::kFormatVersion;
 
   Program();
-  fb::MethodT& method() { return *program.methods[0]; }
+  void add_method();
+  // The last, which is the one that the functions below add to.
+  fb::MethodT& method() { return *program.methods.back(); }
 
   uint32_t size(fb::SizeOp op, int64_t a, int64_t b = 0);
   uint32_t number(int64_t value) { return size(fb::SizeOp::Constant, value); }

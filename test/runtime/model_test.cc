@@ -50,12 +50,19 @@ TEST(Model, RefusesEveryTruncation) {
   }
 }
 
-TEST(Model, ChecksumsCoverTheProgramAtLoadAndTheDataOnRequest) {
+TEST(Model, ChecksumsCoverTheProgramAtOpeningAndTheDataBeforeItsUse) {
   File file = linear_layers(8, 1).file();
   const schema::FileHeader header = must(schema::parse_container(file)).header;
   EXPECT_TRUE(succeeds(must(open(file))->verify_data()));
   file[header.program_offset - 1] ^= std::byte{1};
   EXPECT_TRUE(fails(must(open(file))->verify_data(), Code::kInvalidModel, "data's checksum"));
+  const TemporaryFolder folder;
+  for (const Model::Handle& model : {must(open(file)), must(Model::open(folder.write("model", file)))}) {
+    for (const size_t threads : {1, 2}) {
+      EXPECT_TRUE(fails(runtime::Session::create(model, {.threads = threads}).status(), Code::kInvalidModel,
+                        "data's checksum"));
+    }
+  }
   file[header.program_offset + 9] ^= std::byte{1};
   EXPECT_TRUE(fails(open(file).status(), Code::kInvalidModel, "program's checksum"));
 }
@@ -129,6 +136,54 @@ File image_payload() {
              xnn::TransposeNodeT{{}, 4, {0, 2, 1, 3}, b.node(XNNConcatenate2, xnn::CatNodeT{{}, 1, x, y})});
   b.output(b.linear(b.reshape(y, {0, 4}), b.constant({3, 4}, Floats(12))));
   return b.payload();
+}
+
+// Weights that XNNPACK packs again for each session, group scales, a large plain constant, and state that starts full.
+Program reads_everything() {
+  constexpr uint32_t kWidth = 64;
+  XnnBuilder b;
+  const uint32_t x = b.input({1, 1, 1, kWidth});
+  const uint32_t table = b.input({kWidth});
+  const uint32_t filter = b.constant({1, 3, 3, kWidth}, random_floats(9 * kWidth, 1));
+  const uint32_t image =
+      b.node(Kind::XNNDepthwiseConv2d, XnnBuilder::convolution(b.binary(Kind::XNNAdd, x, table), filter, 1, 1, kWidth));
+  const uint32_t nibbles =
+      b.per_group(b.constant({kWidth, kWidth}, std::vector<uint8_t>(kWidth * kWidth / 2, 0x4A), Datatype::qbint4),
+                  std::vector<uint16_t>(2 * kWidth, 0x3E00), 32);
+  b.output(b.binary(Kind::XNNMultiply, b.linear(b.dynamic_int8(image), nibbles),
+                    b.constant({1 << 10, 1, 1, kWidth}, random_floats(kWidth << 10, 2))));
+  Program p;
+  const uint32_t one = p.number(1);
+  const fb::OperandT input = p.tensor(fb::BufferKind::Input, {one, one, one, p.number(kWidth)});
+  const fb::OperandT state = p.tensor(fb::BufferKind::State, {p.number(kWidth)});
+  p.method().buffers.back()->data = p.store(std::as_bytes(std::span<const float>(random_floats(kWidth, 3))));
+  p.delegate(b, {input, state}, {p.tensor(fb::BufferKind::Output, {p.number(1 << 10), one, one, p.number(kWidth)})});
+  return p;
+}
+
+TEST(Model, OutlivesItsFile) {
+  const File file = reads_everything().file();
+  const Array x = random_array({1, 1, 1, 64});
+  const TemporaryFolder folder;
+  for (const bool xnnpack_only : {false, true}) {
+    for (const File& replacement : {File(), File(file.size(), std::byte{0x7F})}) {
+      const Model::Handle model = must(Model::open(folder.write("model", file), {.xnnpack_only = xnnpack_only}));
+      const auto session = must(runtime::Session::create(model));
+      folder.write("model", replacement);
+      const Array wanted = run(*start(file, 1, {.xnnpack_only = xnnpack_only}), {x});
+      EXPECT_TRUE(succeeds(session->reset()));
+      EXPECT_EQ(run(*session, {x}), wanted);
+      EXPECT_EQ(run(*must(runtime::Session::create(model)), {x}), wanted);
+      EXPECT_FALSE(model->verify_data().ok());
+    }
+  }
+}
+
+TEST(Model, AFileCutBeforeTheFirstSessionIsAnError) {
+  const TemporaryFolder folder;
+  const Model::Handle model = must(Model::open(folder.write("model", reads_everything().file())));
+  folder.write("model", {});
+  EXPECT_TRUE(fails(runtime::Session::create(model).status(), Code::kIo, "written to since it was opened"));
 }
 
 // Sanitizer builds give this its teeth; elsewhere it catches crashes and hangs.

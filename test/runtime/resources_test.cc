@@ -1,8 +1,10 @@
+#include <cpuinfo.h>
+
 #include <filesystem>
 #include <map>
 #include <random>
 
-#include "runtime/cpu_count.h"
+#include "base/os/cores.h"
 #include "runtime/memory_plan.h"
 #include "test/runtime/harness.h"
 
@@ -45,25 +47,29 @@ class CpuCount : public testing::Test {
     std::filesystem::create_directories(std::filesystem::path(root_.path() + path).parent_path());
     root_.write(path, std::as_bytes(std::span(text)));
   }
-  void describe(const std::string& file, const std::vector<std::string>& texts) const {
-    for (size_t i = 0; i < texts.size(); ++i) write(cat("/sys/devices/system/cpu/cpu", i, "/", file), texts[i]);
-  }
-  size_t count(const std::vector<int>& affinity = {0, 1, 2, 3, 4, 5}) const {
-    return runtime::count_usable_cores(affinity, root_.path());
-  }
+  size_t count() const { return count_usable_cores(processors_, root_.path()); }
 
   TemporaryFolder root_;
+  std::vector<Processor> processors_ = {{0, 0}, {1, 1}, {2, 2}, {3, 3}, {4, 4}, {5, 5}};
 };
 
 TEST_F(CpuCount, LeavesOutLittleCoresUnlessThereAreNoOthers) {
-  EXPECT_EQ(count(), 6U);
-  describe("cpu_capacity", {"280", "280", "280", "855", "855", "1024"});
+  // A Pixel 6.
+  processors_.clear();
+  for (uint32_t i = 0; i < 8; ++i) {
+    const cpuinfo_uarch uarch = i < 4   ? cpuinfo_uarch_cortex_a55
+                                : i < 6 ? cpuinfo_uarch_cortex_a76
+                                        : cpuinfo_uarch_cortex_x1;
+    processors_.push_back({static_cast<int>(i), i, uarch});
+  }
+  EXPECT_EQ(count(), 4U);
+  processors_.resize(3);
   EXPECT_EQ(count(), 3U);
-  EXPECT_EQ(count({0, 1}), 2U);
 }
 
 TEST_F(CpuCount, CountsSiblingsOnceAndNoEfficiencyCores) {
-  describe("topology/thread_siblings_list", {"0-1", "0-1", "2-3", "2-3", "4", "5"});
+  processors_[1].core = 0;
+  processors_[3].core = 2;
   EXPECT_EQ(count(), 4U);
   write("/sys/devices/cpu_atom/cpus", "4-5\n");
   EXPECT_EQ(count(), 2U);

@@ -1,6 +1,4 @@
 #include <atomic>
-#include <chrono>
-#include <ctime>
 #include <random>
 #include <thread>
 
@@ -214,24 +212,6 @@ TEST(Concurrency, EightSessionsShareOneCopyOfTheWeights) {
   if (can_measure_memory()) {
     EXPECT_LT(resident_bytes() - before, kWeights * 3 / 2);
   }
-}
-
-TEST(Threads, IdleWorkersSleep) {
-  const File file = linear_layers(256, 2).file();
-  const auto session = start(file, 2);
-  const Array x = random_array({64, 256});
-  const Array first = run(*session, {x});
-  // Waits for a spell in which the process uses next to no CPU time, then checks that the pool wakes again.
-  bool quiet = false;
-  for (int spell = 0; spell < 200 && !quiet; ++spell) {
-    const std::clock_t start = std::clock();
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-    quiet = std::clock() - start < CLOCKS_PER_SEC / 1000;
-  }
-  EXPECT_TRUE(quiet);
-  EXPECT_EQ(run(*session, {x}), first);
-  EXPECT_TRUE(
-      fails(Session::create(must(open(file)), {.threads = 257}).status(), Code::kInvalidArgument, "limit of 256"));
 }
 
 TEST(Soak, MemoryStaysFlat) {

@@ -57,13 +57,62 @@ class Cache : public testing::Test {
 TEST_F(Cache, AWarmStartDoesNotReadTheWeights) {
   EXPECT_EQ(must(run_cached(model_)), wanted_);
   EXPECT_EQ(files().size(), 1U);
-  ASSERT_NE(run(*start(damaged()), {x_}), wanted_);
   EXPECT_EQ(must(run_cached(damaged())), wanted_);
 }
 
 TEST_F(Cache, ADamagedModelCannotPoisonIt) {
   EXPECT_TRUE(fails(run_cached(damaged()).status(), Code::kInvalidModel, "checksum"));
   EXPECT_EQ(must(run_cached(model_)), wanted_);
+}
+
+TEST_F(Cache, AWarmStartChecksWhatItReadsOfTheModel) {
+  Program program = linear_layers(64, 1);
+  program.tensor(fb::BufferKind::Constant, {program.number(16)});
+  program.method().buffers.back()->data = program.store(std::as_bytes(std::span<const float>(Floats(16, 1))));
+  model_ = program.file();
+  must(run_cached(model_));
+  EXPECT_TRUE(fails(run_cached(damaged()).status(), Code::kInvalidModel, "checksum"));
+}
+
+TEST_F(Cache, DamageThatKeepsTheDatesIsFound) {
+  must(run_cached(model_));
+  const fs::path path = files()[0];
+  const fs::file_time_type written = fs::last_write_time(path);
+  std::fstream(path, std::ios::in | std::ios::out | std::ios::binary)
+          .seekp(static_cast<int64_t>(fs::file_size(path) / 2))
+      << std::string(400, 'x');
+  fs::last_write_time(path, written);
+  EXPECT_EQ(must(run_cached(model_)), wanted_);
+}
+
+TEST_F(Cache, ARunFailsOnceItsFileIsWrittenTo) {
+  must(run_cached(model_));
+  const auto session = start(model_, 1, {.cache_folder = cache_});
+  EXPECT_EQ(run(*session, {x_}), wanted_);
+  fs::resize_file(files()[0], 0);
+  EXPECT_TRUE(fails(session->run(), Code::kIo, "cache folder has been written to"));
+}
+
+TEST_F(Cache, ANewModelAtTheSamePathReplacesTheOld) {
+  for (uint32_t seed = 1; seed <= 3; ++seed) {
+    const File file = linear_layers(64, 3, seed).file();
+    const auto model = must(runtime::Model::open(folder_.write("model.xnng", file), {.cache_folder = cache_}));
+    EXPECT_EQ(run(*must(runtime::Session::create(model)), {x_}), run(*start(file), {x_}));
+    EXPECT_EQ(files().size(), 1U);
+  }
+}
+
+TEST_F(Cache, KeepsTheFilesLastUsedAndThoseOfOthers) {
+  must(run_cached(model_));
+  const fs::path favourite = files()[0];
+  const std::string foreign = folder_.write("made/on/demand/notes.txt", model_);
+  for (uint32_t seed = 0; seed < 2 * runtime::WeightsCache::kMostFiles; ++seed) {
+    must(run_cached(linear_layers(64, 1, seed).file()));
+    ASSERT_TRUE(fs::exists(favourite));
+    must(run_cached(model_));
+  }
+  EXPECT_EQ(files().size(), runtime::WeightsCache::kMostFiles);
+  EXPECT_TRUE(fs::exists(foreign));
 }
 
 TEST_F(Cache, OtherWeightsGetAnotherFile) {

@@ -26,7 +26,7 @@ struct Bench {
     resolved.profile = options.profile || !trace.empty();
     std::optional<AtomicFile> trace_file;
     if (!trace.empty()) {
-      tools::refuse_overwriting(trace, {model_path, call});
+      tools::refuse_overwriting({trace}, {model_path, call});
       trace_file.emplace(or_throw(AtomicFile::create(trace)));
     }
 

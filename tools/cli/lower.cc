@@ -13,8 +13,8 @@ struct Lower {
   LoweringArguments lowering;
 
   void run() const {
-    tools::refuse_overwriting(destination, {source});
-    tools::refuse_overwriting(destination, lowering.calibration);
+    tools::refuse_overwriting({destination}, {source});
+    tools::refuse_overwriting({destination}, lowering.calibration);
     print(printable(or_throw(tools::lower(source, destination, lowering.resolve())).text));
   }
 };

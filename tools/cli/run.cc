@@ -83,9 +83,9 @@ struct Run {
       if (const auto [earlier, is_new] = call_by_stem.emplace(stem, call); !is_new) {
         fail(Code::kInvalidArgument, earlier->second, " and ", call, " would both be written to ", destination);
       }
-      tools::refuse_overwriting(destination, calls);
-      tools::refuse_overwriting(destination, {model_path});
     }
+    tools::refuse_overwriting(destinations, calls);
+    tools::refuse_overwriting(destinations, {model_path});
     return destinations;
   }
 

@@ -190,10 +190,42 @@ void transform_output(const int32_t* products, int64_t point_stride, int64_t til
   }
 }
 
+void weigh_pixels(const float* pixels, int64_t count, int64_t channels, const float* weights, float* to) {
+  const int64_t whole = channels - channels % kLanes;
+  for (int64_t pixel = 0; pixel < count; ++pixel, pixels += channels) {
+    FloatVec sum = splat(0);
+    for (int64_t i = 0; i < whole; i += kLanes) sum = hn::MulAdd(hn::Abs(load(pixels + i)), load(weights + i), sum);
+    if (whole < channels) {
+      sum = hn::MulAdd(hn::Abs(hn::LoadN(Floats(), pixels + whole, channels - whole)), load(weights + whole), sum);
+    }
+    to[pixel] = hn::ReduceSum(Floats(), sum);
+  }
+}
+
+void convolve_directly(const void* const* pixels, int64_t channels, const float* weights, float* sums) {
+  for (int64_t y = 0; y < 4; ++y, pixels += 6, sums += 4 * kPanel) {
+    FloatVec totals[4][2];
+    XG_UNROLL for (int64_t i = 0; i < 8; ++i) totals[i / 2][i % 2] = splat(0);
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      XG_UNROLL for (int64_t tap = 0; tap < 9; ++tap) {
+        const float* panel = weights + (channel * 9 + tap) * kPanel;
+        XG_UNROLL for (int64_t x = 0; x < 4; ++x) {
+          const FloatVec value = splat(static_cast<const float*>(pixels[tap / 3 * 6 + tap % 3 + x])[channel]);
+          XG_UNROLL for (int64_t j = 0; j < 2; ++j) totals[x][j] =
+              hn::MulAdd(value, load(panel + j * kLanes), totals[x][j]);
+        }
+      }
+    }
+    XG_UNROLL for (int64_t i = 0; i < 8; ++i) store(totals[i / 2][i % 2], sums + i * kLanes);
+  }
+}
+
 const WinogradLoops* loops() {
   static constexpr WinogradLoops kLoops{
       .floats = {transform_input<Floats>, transform_filter<true>, transform_output<Floats>},
       .integers = {transform_input<Shorts>, transform_filter<false>, transform_output<Ints>},
+      .weigh_pixels = weigh_pixels,
+      .convolve_directly = convolve_directly,
   };
   return &kLoops;
 }

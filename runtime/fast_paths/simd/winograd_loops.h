@@ -27,6 +27,11 @@ struct WinogradTransforms {
 struct WinogradLoops {
   WinogradTransforms floats;
   WinogradTransforms integers;
+
+  // For each of `count` dense pixels, the sum over its channels of |value| * weight. `weights` is padded with zeros.
+  void (*weigh_pixels)(const float* pixels, int64_t count, int64_t channels, const float* weights, float* to);
+  // A float tile's sums [16 pixels][panel width] with no transform, from the same weights.
+  void (*convolve_directly)(const void* const* pixels, int64_t channels, const float* weights, float* sums);
 };
 
 const WinogradLoops& winograd_loops();

@@ -42,15 +42,29 @@ HWY_INLINE float sum_along(int64_t count, const Term& term) {
   return static_cast<float>(total);
 }
 
+// Three levels of parts keep millions of terms accurate.
 template <typename Term>
 HWY_INLINE FloatVec sum_across(int64_t count, const Term& term) {
   FloatVec total = splat(0);
   for (int64_t i = 0; i < count;) {
-    FloatVec part = splat(0);
-    for (const int64_t end = std::min(count, i + kTermsPerPart); i < end; ++i) part = hn::Add(part, term(i));
-    total = hn::Add(total, part);
+    FloatVec parts = splat(0);
+    for (const int64_t far = std::min(count, i + 4 * kTermsPerPart * kTermsPerPart); i < far;) {
+      FloatVec part = splat(0);
+      for (const int64_t end = std::min(far, i + kTermsPerPart); i < end; ++i) part = hn::Add(part, term(i));
+      parts = hn::Add(parts, part);
+    }
+    total = hn::Add(total, parts);
   }
   return total;
+}
+
+// exp(x) for x <= 0 or NaN, down to the least denormal: a probability's logarithm tells that from 0.
+HWY_INLINE FloatVec exp_to_denormals(FloatVec x) {
+  constexpr int32_t kHeadroom = 32;
+  const auto vanishes = hn::Lt(x, splat(-104));
+  const ExpParts parts = exp_parts(hn::IfThenZeroElse(vanishes, x));
+  const FloatVec raised = hn::Mul(parts.mantissa, power_of_two(hn::Add(parts.biased, hn::Set(Ints(), kHeadroom))));
+  return hn::IfThenZeroElse(vanishes, hn::Mul(raised, splat(0x1p-32F)));
 }
 
 // May miss a NaN, which the exponential then passes on.
@@ -77,9 +91,11 @@ FloatVec largest_across(const float* values, int64_t count, int64_t stride) {
 }
 
 // `to` may be null.
+template <bool kToDenormals = false>
 float sum_exponentials(const float* from, float shift, int64_t count, float* to) {
   return sum_along(count, [&](int64_t i, int64_t left) HWY_ATTR {
-    const FloatVec y = exp_of_negative(hn::Sub(load(from + i), splat(shift)));
+    const FloatVec x = hn::Sub(load(from + i), splat(shift));
+    const FloatVec y = kToDenormals ? exp_to_denormals(x) : exp_of_negative(x);
     if (to != nullptr) store_up_to(y, to + i, left);
     return y;
   });
@@ -89,10 +105,16 @@ void scale(const float* from, float factor, int64_t count, float* to) {
   for (int64_t i = 0; i < count; i += kLanes) store_up_to(hn::Mul(load(from + i), splat(factor)), to + i, count - i);
 }
 
+bool all_finite(const float* values, int64_t count) {
+  // Only a NaN or an infinity differs from itself by other than 0.
+  return sum_along(count, [&](int64_t i, int64_t) HWY_ATTR { return hn::Sub(load(values + i), load(values + i)); }) ==
+         0;
+}
+
 void normalize_line(const Normalization& how, const float* from, float* to) {
   const int64_t count = how.length;
   if (how.kind == Normalizer::kSoftmax) {
-    scale(to, 1 / sum_exponentials(from, largest_along(from, count), count, to), count, to);
+    scale(to, 1 / sum_exponentials<true>(from, largest_along(from, count), count, to), count, to);
     return;
   }
   if (how.kind == Normalizer::kLogSoftmax) {
@@ -128,7 +150,7 @@ void normalize_across(const Normalization& how, int64_t count, const float* from
     const auto value = [&](int64_t i) HWY_ATTR { return load(from + i * from_stride); };
     if (how.kind == Normalizer::kSoftmax || how.kind == Normalizer::kLogSoftmax) {
       const FloatVec largest = largest_across(from, length, from_stride);
-      const auto exponential = [&](int64_t i) HWY_ATTR { return exp_of_negative(hn::Sub(value(i), largest)); };
+      const auto exponential = [&](int64_t i) HWY_ATTR { return exp_to_denormals(hn::Sub(value(i), largest)); };
       alignas(64) float totals[kLanes];
       store(sum_across(length, exponential), totals);
       const bool logarithm = how.kind == Normalizer::kLogSoftmax;
@@ -369,6 +391,7 @@ const FloatLoops* loops() {
       .multiply = multiply,
       .dot = dot,
       .scale = scale,
+      .all_finite = all_finite,
       .dequantize = dequantize,
       .exponentiate = exponentiate,
       .exponentiate_across = exponentiate_across,

@@ -88,6 +88,7 @@ struct FloatLoops {
   void (*multiply)(const Product& product);
   void (*dot)(const DotProducts& products);
   void (*scale)(const float* from, float factor, int64_t count, float* to);
+  bool (*all_finite)(const float* values, int64_t count);
   void (*dequantize)(const QuantizedRow& row, float* to);
 
   // Replaces scores by their exponentials, less the largest, and returns the sum of those: 0 if all scores are -inf.

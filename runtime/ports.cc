@@ -1,4 +1,4 @@
-#include "runtime/port_info.h"
+#include "runtime/ports.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,5 +1,6 @@
-#include "runtime/cpu_count.h"
+#include "base/os/cores.h"
 
+#include <cpuinfo.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <unistd.h>
@@ -14,7 +15,7 @@
 
 #include "base/text.h"
 
-namespace xg::runtime {
+namespace xg {
 namespace {
 
 // Empty if the file cannot be read.
@@ -41,30 +42,24 @@ bool lists(const std::string& list, int processor) {
   return false;
 }
 
-size_t count_performance_cores(std::span<const int> processors, const std::string& root) {
-  struct Core {
-    int64_t speed;
-    int64_t first_sibling;  // Threads of one core share its SIMD units, so they count once.
-  };
+// The cores that phones pair with bigger ones. A job is no faster for their help.
+constexpr cpuinfo_uarch kLittleCores[] = {
+    cpuinfo_uarch_cortex_a7,  cpuinfo_uarch_cortex_a35,  cpuinfo_uarch_cortex_a53, cpuinfo_uarch_cortex_a55r0,
+    cpuinfo_uarch_cortex_a55, cpuinfo_uarch_cortex_a510, cpuinfo_uarch_cortex_a520};
+
+size_t count_performance_cores(std::span<const Processor> processors, const std::string& root) {
+  // cpuinfo takes all the cores of an Intel CPU to be of one kind.
   const std::string efficient = read_text(root + "/sys/devices/cpu_atom/cpus");
-  std::vector<Core> cores;
-  int64_t fastest = 0;
-  for (const int processor : processors) {
-    const std::string folder = cat(root, "/sys/devices/system/cpu/cpu", processor);
-    int64_t speed = lists(efficient, processor) ? 1 : read_number(folder + "/cpu_capacity");
-    if (speed <= 0) speed = read_number(folder + "/cpufreq/cpuinfo_max_freq");
-    if (speed <= 0) speed = 1024;
-    const std::string siblings = read_text(folder + "/topology/thread_siblings_list");
-    cores.push_back({speed, siblings.empty() ? processor : std::strtoll(siblings.c_str(), nullptr, 10)});
-    fastest = std::max(fastest, speed);
+  std::vector<uint32_t> big;
+  std::vector<uint32_t> little;
+  for (const Processor& processor : processors) {
+    const bool is_little = std::count(std::begin(kLittleCores), std::end(kLittleCores), processor.uarch) > 0 ||
+                           lists(efficient, processor.number);
+    (is_little ? little : big).push_back(processor.core);
   }
-  // A phone's middle cores have some three quarters of the fastest one's capacity, and its little ones under half.
-  std::vector<int64_t> fast;
-  for (const Core& core : cores) {
-    if (core.speed >= fastest * 3 / 5) fast.push_back(core.first_sibling);
-  }
-  std::sort(fast.begin(), fast.end());
-  return static_cast<size_t>(std::unique(fast.begin(), fast.end()) - fast.begin());
+  std::vector<uint32_t>& cores = big.empty() ? little : big;
+  std::sort(cores.begin(), cores.end());
+  return static_cast<size_t>(std::unique(cores.begin(), cores.end()) - cores.begin());
 }
 
 // The processors' worth of time that one cgroup allows.
@@ -101,7 +96,7 @@ int64_t cgroup_quota(const std::string& root) {
 
 }  // namespace
 
-size_t count_usable_cores(std::span<const int> processors, const std::string& root) {
+size_t count_usable_cores(std::span<const Processor> processors, const std::string& root) {
   const auto cores = static_cast<int64_t>(count_performance_cores(processors, root));
   return static_cast<size_t>(std::max<int64_t>(std::min(cores, cgroup_quota(root)), 1));
 }
@@ -114,10 +109,11 @@ size_t default_thread_count() {
     if (sysctlbyname(name, &count, &size, nullptr, 0) == 0 && count > 0) return static_cast<size_t>(count);
   }
 #elif defined(__linux__)
-  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-    std::vector<int> processors;
-    for (int processor = 0; processor < CPU_SETSIZE; ++processor) {
-      if (CPU_ISSET(processor, &allowed)) processors.push_back(processor);
+  if (cpu_set_t allowed; cpuinfo_initialize() && sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+    std::vector<Processor> processors;
+    for (const cpuinfo_processor& found : std::span(cpuinfo_get_processors(), cpuinfo_get_processors_count())) {
+      if (!CPU_ISSET(found.linux_id, &allowed)) continue;
+      processors.push_back({found.linux_id, found.core->processor_start, found.core->uarch});
     }
     return count_usable_cores(processors, "");
   }
@@ -125,4 +121,4 @@ size_t default_thread_count() {
   return static_cast<size_t>(std::max<int64_t>(sysconf(_SC_NPROCESSORS_ONLN), 1));
 }
 
-}  // namespace xg::runtime
+}  // namespace xg

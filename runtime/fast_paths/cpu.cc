@@ -1,0 +1,18 @@
+#include "runtime/fast_paths/cpu.h"
+
+#include <cpuinfo.h>
+
+#include "runtime/kernels/kernels.h"
+
+namespace xg::runtime {
+
+Cpu this_cpu() {
+  if (!(CPUINFO_ARCH_X86 || CPUINFO_ARCH_X86_64) || !cpuinfo_initialize()) return Cpu::kOther;
+  if (!cpuinfo_has_x86_avx2()) return Cpu::kBeforeAvx2;
+  if (simd_target() == "AVX3_DL") return Cpu::kAvx512Vnni;
+  if (simd_target() != "AVX2") return Cpu::kOther;
+  if (cpuinfo_has_x86_avx512f()) return cpuinfo_has_x86_avx512vnni() ? Cpu::kOther : Cpu::kEarlyAvx512;
+  return cpuinfo_has_x86_avxvnni() ? Cpu::kAvx2AndVnni : Cpu::kAvx2;
+}
+
+}  // namespace xg::runtime

@@ -1,0 +1,85 @@
+#include "runtime/fast_paths/table.h"
+
+#include <algorithm>
+
+#include "runtime/kernels/long_product.h"
+
+namespace xg::runtime {
+
+// Each is in the file of its name.
+FastPathMaker make_float_product, make_int4_product, make_int8_depthwise, make_int8_dot_product, make_int8_product,
+    make_max_pool, make_sliding_depthwise, make_winograd;
+
+namespace {
+
+using enum Layer::Arithmetic;
+using enum Layer::Kind;
+
+constexpr uint32_t cpu_bit(Cpu cpu) { return 1U << static_cast<unsigned>(cpu); }
+
+constexpr uint32_t kAnyCpu = ~0U;
+constexpr uint32_t kOldX86 = cpu_bit(Cpu::kBeforeAvx2);
+constexpr uint32_t kAvx2 = cpu_bit(Cpu::kAvx2);
+constexpr uint32_t kAvxVnni = cpu_bit(Cpu::kAvx2AndVnni);
+constexpr uint32_t kSkylake = cpu_bit(Cpu::kEarlyAvx512);
+constexpr uint32_t kAvx512 = cpu_bit(Cpu::kAvx512Vnni);
+
+bool is_product(const Layer& layer) { return layer.kind == kFullyConnected || layer.kind == kConvolution; }
+bool is_wide_product(const Layer& layer) { return is_product(layer) && layer.out_channels >= 8; }
+bool is_long_product(const Layer& layer) { return is_product(layer) && layer.depth() > kLongestPlainProduct; }
+bool is_depthwise(const Layer& layer) { return layer.kind == kDepthwise; }
+bool is_max_pool(const Layer& layer) { return layer.kind == kMaxPool; }
+bool has_groups_of_32(const Layer& layer) { return layer.filter.group_size == 32; }
+
+// The transforms are repaid only by enough channels, and by images that mostly fill their 4x4 tiles.
+template <int64_t kLeastChannels, int64_t kLeastPixels>
+bool suits_winograd(const Layer& layer) {
+  const auto fits = [](const Window& window) { return window.size == 3 && window.stride == 1 && window.dilation == 1; };
+  return layer.kind == kConvolution && fits(layer.vertical) && fits(layer.horizontal) &&
+         std::min(layer.in_channels, layer.out_channels) >= kLeastChannels &&
+         std::min(layer.output.shape[1], layer.output.shape[2]) >= kLeastPixels;
+}
+
+bool suits_sliding(const Layer& layer) {
+  const Window& across = layer.horizontal;
+  return is_depthwise(layer) && layer.vertical.size == 3 && across.size == 3 && across.stride <= 2 &&
+         across.dilation == 1;
+}
+
+constexpr FastPathRow kRows[] = {
+    {"float32 Winograd", kFloat, kAvx2 | kAvxVnni, suits_winograd<16, 7>, make_winograd},
+    {"float32 Winograd", kFloat, kAvx512, suits_winograd<16, 9>, make_winograd},
+    {"float32 product", kFloat, kAvx2 | kAvxVnni | kAvx512, is_wide_product, make_float_product},
+    {"float32 product", kFloat, kAnyCpu, is_long_product, make_float_product, true},
+    {"sliding depthwise", kFloat, kAvx2 | kAvxVnni | kAvx512, suits_sliding, make_sliding_depthwise},
+    {"max pool", kFloat, kOldX86 | kAvx2 | kAvxVnni | kSkylake | kAvx512, is_max_pool, make_max_pool},
+
+    {"int8 Winograd", kStaticInt8, kAvx2, suits_winograd<32, 7>, make_winograd},
+    {"int8 product", kStaticInt8, kAvx2, is_product, make_int8_product},
+    {"int8 dot product", kStaticInt8, kAvx512, is_product, make_int8_dot_product},
+    {"sliding depthwise", kStaticInt8, kAvx512, suits_sliding, make_sliding_depthwise},
+    {"int8 depthwise", kStaticInt8, kAvx2 | kAvx512, is_depthwise, make_int8_depthwise},
+
+    {"int8 product", kDynamicInt8, kAvx2, is_product, make_int8_product},
+    {"int8 dot product", kDynamicInt8, kAvx512, is_product, make_int8_dot_product},
+
+    {"int8 x int4 product", kDynamicInt4, kAvx2, is_product, make_int4_product},
+    {"int8 x int4 product", kGroupedInt4, kAvx2 | kAvxVnni | kSkylake, is_product, make_int4_product},
+    {"int8 x int4 product", kGroupedInt4, kAvx512, has_groups_of_32, make_int4_product},
+    {"int8 x int4 product", kGroupedInt4, kOldX86, is_product, make_int4_product, true},
+};
+
+}  // namespace
+
+std::span<const FastPathRow> fast_path_table() { return kRows; }
+
+const FastPathRow* choose_fast_path(std::span<const Layer> layers, Cpu cpu, bool only_if_needed) {
+  for (const FastPathRow& row : kRows) {
+    const auto fits = [&](const Layer& layer) { return layer.arithmetic == row.arithmetic && row.suits(layer); };
+    const bool applies = (row.cpus & cpu_bit(cpu)) != 0 && (row.is_needed || !only_if_needed);
+    if (applies && !layers.empty() && std::all_of(layers.begin(), layers.end(), fits)) return &row;
+  }
+  return nullptr;
+}
+
+}  // namespace xg::runtime
