@@ -27,6 +27,9 @@ set(xg_warnings -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 raises these falsely inside std::string, std::optional and its own AVX-512 intrinsics.
   list(APPEND xg_warnings -Wno-restrict -Wno-maybe-uninitialized)
+elseif(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 19)
+  # Raised inside GCC 12's std::stable_sort and its kin.
+  list(APPEND xg_warnings -Wno-deprecated-declarations)
 endif()
 if(XNNGRAPH_WERROR)
   list(APPEND xg_warnings -Werror)

@@ -253,6 +253,9 @@ struct Normalize {
   XG_OP(Normalize);
 };
 
+// Up to here a number swallows any ordinary score that is added to it.
+inline constexpr float kSwallowsScores = -1e30F;
+
 // (query [B, H, S, D], key [B, G, T, D], value [B, G, T, E], optional mask that broadcasts to [B, H, S, T]). The mask
 // is bool (true attends) or float32 (added). Query head h reads head h / (H / G). `causal` hides keys past the query's
 // index.
@@ -260,6 +263,8 @@ struct Attention {
   float scale;
   bool causal = false;
   bool hidden_rows_are_nan = false;  // As with softmax. scaled_dot_product_attention gives zeros.
+  // As with masked_fill: false, or a number up to kSwallowsScores, takes the score's place even if that is NaN.
+  bool mask_replaces = false;
   XG_OP(Attention);
 };
 

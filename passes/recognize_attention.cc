@@ -12,8 +12,6 @@ namespace {
 
 using namespace graph;
 
-// Below this a number swallows any score that is added to it, so that filling with it and adding it are the same.
-constexpr double kSwallowsScores = -1e30;
 constexpr int64_t kLargestMaskToRead = 1 << 24;
 
 // Whether `condition` says that a row of scores is all -inf, or with `negated` that it is not.
@@ -34,6 +32,7 @@ struct Scores {
   Value product = nullptr;
   double scale = 1;
   Value mask = nullptr;  // Bool or added, as for Attention.
+  bool mask_replaces = false;
 };
 
 Value as_added(Rewriter& r, Value mask) {
@@ -63,11 +62,13 @@ std::optional<Scores> find_scores(Rewriter& r, Value value, int masks_left = 3) 
   for (size_t kept = 1; value->is<Where>() && kept <= 2; ++kept) {
     const double fill = uniform_value(value->input(3 - kept)).value_or(0);
     if (fill > kSwallowsScores || std::isnan(fill)) continue;
-    return masked(value->input(kept), [&](Value earlier) {
+    std::optional<Scores> scores = masked(value->input(kept), [&](Value earlier) {
       const Value attends = kept == 1 ? value->input(0) : r.unary(Fn::kNot, value->input(0));
       if (fill == -INFINITY) return combined(r, earlier, attends);
       return r.where(attends, earlier != nullptr ? as_added(r, earlier) : r.scalar(0), r.scalar(fill));
     });
+    if (scores) scores->mask_replaces = true;
+    return scores;
   }
   return std::nullopt;
 }
@@ -99,7 +100,8 @@ Value find_attention(Rewriter& r, Value node) {
   if (!std::isnormal(scale) || !heads_fit || q->shape[0] != k->shape[0] || q->shape[0] != v->shape[0]) return nullptr;
   Values operands = {q, k, v};
   if (scores->mask != nullptr) operands.push_back(r.with_rank(scores->mask, 4));
-  return r.reshape(r.visit(Attention{.scale = scale, .hidden_rows_are_nan = guard == nullptr}, operands), node->shape);
+  const Attention op{.scale = scale, .hidden_rows_are_nan = guard == nullptr, .mask_replaces = scores->mask_replaces};
+  return r.reshape(r.visit(op, operands), node->shape);
 }
 
 // [B, G, T, D], if `heads` is that with each head repeated.
@@ -163,6 +165,7 @@ Value simplify_attention(Rewriter& r, Value node) {
     op.causal = op.causal || (shape.is_causal && !shape.hides_nothing);
     if (shape.hides_nothing || shape.is_causal) operands.pop_back();
   }
+  op.mask_replaces = op.mask_replaces && operands.size() == 4 && operands[3] != nullptr;
   return r.make(op, operands);
 }
 

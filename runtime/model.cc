@@ -111,7 +111,7 @@ Status Model::obtain_weights(ThreadPool& pool) const {
     const std::string contents = cat(header.data_checksum, " ", header.program_checksum);
     cache.emplace(options_.cache_folder,
                   cat(path_.empty() ? contents : real_path(path_), " ", int{options_.xnnpack_only}),
-                  cat(contents, " ", store_.checksum(), " ", machine));
+                  cat(contents, " ", store_.checksum(), " ", weights_.layout(), machine));
     if (weights_.load(*cache)) return {};
   }
   XG_TRY(weights_.pack(file_, pool, [&] { return verify_data(); }));

@@ -29,6 +29,7 @@ Result<Reach> resolve(const fb::Method& method, const fb::Operand& operand, std:
                       bool written, TensorView& view) {
   const fb::Buffer& buffer = *method.buffers()->Get(operand.buffer());
   view.dtype = static_cast<DType>(buffer.dtype());
+  view.is_state = buffer.kind() == fb::BufferKind::State;
   view.data = nullptr;
   read_shape(*operand.shape(), sizes, view);
   const int64_t elements = checked_product(view.shape()).value_or(INT64_MAX);

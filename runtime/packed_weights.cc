@@ -72,7 +72,7 @@ void PackedWeights::add(Delegate& delegate) {
       continue;
     }
     for (const xnn::Node& node : unit.nodes) {
-      if (!has_packed_weights(delegate.graph, node)) continue;
+      if (!has_packed_weights(delegate.graph, node) || is_packed_by_each_runtime(node)) continue;
       uint64_t bytes = 0;
       for_each_source(delegate.graph, node, [&](const xnn::Constant& constant) {
         bytes += constant.size * (constant.stored_as == DType::kF32 ? 1 : 2);
@@ -142,6 +142,12 @@ Status PackedWeights::pack(const MappedFile& source, ThreadPool& pool, const std
   for (const Status& result : results) XG_TRY(result);
   memory_.trim();
   return {};
+}
+
+std::string PackedWeights::layout() const {
+  std::string names;
+  for (const Job& job : jobs_) names += cat(job.unit->fast_path_name, ',');
+  return names;
 }
 
 Status PackedWeights::check_unchanged() const {

@@ -36,6 +36,8 @@ class PackedWeights {
   // Fails if the entries lie in a file of the cache, and something has written to that.
   Status check_unchanged() const;
 
+  // Says which path packs each entry.
+  std::string layout() const;
   bool empty() const { return jobs_.empty(); }
   std::span<const Bytes> entries() const { return entries_; }
 

@@ -14,6 +14,7 @@ namespace xg::runtime {
 // that kSpareBytes after the buffer can be read (never written).
 struct TensorView {
   DType dtype = DType::kF32;
+  bool is_state = false;
   int rank = 0;
   std::array<int64_t, kMaxRank> sizes{};
   std::array<int64_t, kMaxRank> strides{};  // In elements. An input's may be 0 or negative.

@@ -133,6 +133,7 @@ class Kernels {
     work.scale = op.scale;
     work.causal = op.causal;
     work.hidden_rows_are_nan = op.hidden_rows_are_nan;
+    work.mask_replaces = op.mask_replaces;
     const View mixed = result();
     m_.add_step(work, inputs, {mixed});
     return mixed;

@@ -163,6 +163,8 @@ Value for_xnnpack(const Builder& b, const Attention& op, Value node) {
   Value scores = b.matmul(b.binary(Fn::kMultiply, grouped(node->input(0)), op.scale), b.transpose(key, last - 1, last));
   if (const Value mask = node->optional_input(3)) {
     scores = b.add(scores, added(grouped(mask)));
+    if (op.mask_replaces)
+      b.graph().note("a delegated attention adds its mask, so a hidden key that is not finite gives NaN");
     if (!op.hidden_rows_are_nan) b.graph().note("a delegated attention gives NaN, not 0, for a row that is all masked");
   }
   if (op.causal) {

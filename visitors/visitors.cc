@@ -111,6 +111,12 @@ Visit visit_copy(Graph& graph, Value value, Mode mode) {
 
 bool is_worth_storing(Value constant) {
   constexpr int64_t kAlwaysStoredBytes = 1 << 16;
+  constexpr int64_t kLargestGeneratedBytes = 1 << 24;
+  if (example_bytes(constant) > kLargestGeneratedBytes) {
+    int64_t sources = 0;
+    for (const Value node : topological_order({constant})) sources += node->is<Constant>() ? example_bytes(node) : 0;
+    if (sources < example_bytes(constant) / 64) return false;
+  }
   for (; example_bytes(constant) > kAlwaysStoredBytes; constant = constant->input(0)) {
     const bool widens = constant->is<Cast>() && size_of(constant->dtype) > size_of(constant->input(0)->dtype);
     if (widens || constant->is<Broadcast>() || constant->is<Unfold>() || constant->is<Dequantize>()) return false;

@@ -28,7 +28,8 @@ Visit visit(graph::Graph& graph, const graph::Users& users, graph::Value node, M
 // A piece that gives a value again, since one XNNGraph value cannot be two arguments.
 Visit visit_copy(graph::Graph& graph, graph::Value value, Mode mode);
 
-// False for a constant that is a large repetition or widening of a smaller one: that is computed at run time.
+// False for a constant that is a large repetition or widening of a smaller one, or a huge one made from next to
+// nothing, such as the indices of a long signal: that is computed at run time.
 bool is_worth_storing(graph::Value constant);
 
 }  // namespace xg::visitors

@@ -79,10 +79,12 @@ Tensor run(const Attention& op, const Call& call) {
     const int64_t group = row / queries / heads_per_group;
     for (int64_t t = 0; t < keys; ++t) {
       const double added = mask.empty() ? 0 : mask[row * keys + t];
-      const bool hidden = added == -HUGE_VAL || (op.causal && t > row % queries);
+      const bool is_future = op.causal && t > row % queries;
       const double score =
-          hidden ? -HUGE_VAL
-                 : op.scale * dot(query.data() + row * depth, key.data() + (group * keys + t) * depth, depth);
+          is_future ? -HUGE_VAL
+          : op.mask_replaces && added <= kSwallowsScores
+              ? 0
+              : op.scale * dot(query.data() + row * depth, key.data() + (group * keys + t) * depth, depth);
       // In float32, as in PyTorch, a hugely negative mask swallows the score.
       scores[t] = static_cast<float>(score + added);
     }

@@ -95,6 +95,20 @@ std::vector<Unit> form_units(const xnn::CheckedGraph& graph) {
   return units;
 }
 
+// For the few layers that XNNPACK gets wrong on this CPU, and that no fast path takes.
+Status check_xnnpack_can_run(const xnn::CheckedGraph& graph, const xnn::Node& node) {
+  if (!has_packed_weights(graph, node)) return {};
+  const xnn::Value& filter = graph.input(node, 1);
+  XG_TRY(unsupported_unless(filter.datatype != XNNDatatype::qbint4 || this_cpu() != Cpu::kBeforeAvx2,
+                            "without AVX2, 4-bit groups need a float32 input and output"));
+  const bool multiplies_bytes = (filter.datatype == XNNDatatype::qint8 || filter.datatype == XNNDatatype::qcint8) &&
+                                graph.input(node, 0).datatype != XNNDatatype::fp32;
+  return unsupported_unless(!multiplies_bytes || this_cpu() != Cpu::kArm ||
+                                !has_lowest_pair(filter, bytes_of(graph.constants[filter.constant]),
+                                                 node.kind == xnn::XNodeUnion::XNNDepthwiseConv2d),
+                            "this CPU's sums would overflow with weights of -128; quantize them from -127 to 127");
+}
+
 void list_operands(const xnn::CheckedGraph& graph, Unit& unit) {
   const auto add = [&](uint32_t value) {
     if (value != kNoId && graph.values[value].datatype != XNNDatatype::qdint8) unit.operands.push_back(value);
@@ -119,6 +133,8 @@ bool has_packed_weights(const xnn::CheckedGraph& graph, const xnn::Node& node) {
          graph.has_constant_weights(node);
 }
 
+bool is_packed_by_each_runtime(const xnn::Node& node) { return node.kind == xnn::XNodeUnion::XNNDepthwiseConv2d; }
+
 Result<std::unique_ptr<Delegate>> Delegate::load(const schema::Container& container, const fb::Method& method,
                                                  const fb::Step& step, ConstantStore& store, bool xnnpack_only) {
   const fb::Delegate& table = *step.work_as_Delegate();
@@ -134,7 +150,11 @@ Result<std::unique_ptr<Delegate>> Delegate::load(const schema::Container& contai
     list_operands(delegate->graph, unit);
     const std::vector<Layer> layers = find_layers(delegate->graph, unit.nodes);
     const FastPathRow* row = choose_fast_path(layers, this_cpu(), xnnpack_only);
-    if (row == nullptr) continue;
+    if (row == nullptr) {
+      for (const xnn::Node& node : unit.nodes)
+        XG_TRY(check_xnnpack_can_run(delegate->graph, node).within(describe(node)));
+      continue;
+    }
     unit.fast_path = row->make(layers);
     unit.fast_path_name = row->name;
     if (std::find(names.begin(), names.end(), row->name) == names.end()) names.emplace_back(row->name);
@@ -158,6 +178,7 @@ Status Delegate::keep_constants(ConstantStore& store) {
     for (const xnn::Node& node : unit.nodes) {
       for (const uint32_t value : node.used_inputs()) {
         if (graph.values[value].group_size == 0) XG_TRY(keep(graph.values[value].scales));
+        if (is_packed_by_each_runtime(node)) XG_TRY(keep(graph.values[value].constant));
       }
     }
   }

@@ -58,6 +58,8 @@ struct Delegate {
 
 // Whether XNNPACK packs the node's filter and bias, once, into memory of ours.
 bool has_packed_weights(const xnn::CheckedGraph& graph, const xnn::Node& node);
+// XNNPACK neither offers nor asks for the packed weights of these, so the plain ones are kept.
+bool is_packed_by_each_runtime(const xnn::Node& node);
 
 Bytes bytes_of(const xnn::Constant& constant);
 

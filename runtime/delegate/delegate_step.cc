@@ -65,7 +65,7 @@ class DelegateStep final : public DelegateSizer {
       const Unit& unit = *(parts_[i].unit = &delegate().units[i]);
       if (unit.fast_path != nullptr) {
         parts_[i].kernel = unit.fast_path->make_step(packed_[unit.packs[0]].data());
-      } else if (!unit.packs.empty()) {
+      } else if (has_packed_weights(delegate().graph, unit.nodes.back())) {
         XG_TRY(create_runtime(parts_[i], {}));
       }
     }
@@ -146,7 +146,7 @@ class DelegateStep final : public DelegateSizer {
     for (const uint32_t value : unit.operands) {
       part.views.push_back(dense_view(graph.values[value].argument_type(), shapes()[value].span()));
     }
-    if (unit.packs.empty()) {
+    if (unit.fast_path == nullptr && !has_packed_weights(graph, unit.nodes.back())) {
       XG_ASSIGN(part.kernel, make_stand_in(graph, unit, shapes()));
     }
     if (part.kernel != nullptr) return part.kernel->resize(context_of(part, context));

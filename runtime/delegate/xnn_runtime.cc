@@ -6,8 +6,6 @@
 
 #include "base/half.h"
 #include "runtime/delegate/define_node.h"
-#include "runtime/fast_paths/cpu.h"
-#include "schema/require.h"
 #include "schema/xnn_graph_generated.h"
 
 namespace xg::runtime {
@@ -193,9 +191,6 @@ class SubgraphBuilder {
 
   Result<uint32_t> add_weights(const xnn::Node& node, uint32_t slot) {
     xnn::Value value = graph_.input(node, slot);
-    // XNNPACK's older kernels crash on an aligned load. Every layer that they would take has a fast path.
-    XG_TRY(unsupported_unless(value.datatype != XNNDatatype::qbint4 || this_cpu() != Cpu::kBeforeAvx2,
-                              "without AVX2, 4-bit groups need a float32 input and output"));
     if (slot == 2) {
       // XNNPACK only checks the scales of a bias, so the filter's do as well, and fewer pages are touched.
       value.shape = {1, {value.shape.elements()}};
@@ -204,8 +199,9 @@ class SubgraphBuilder {
     }
     const xnn::Constant& constant = graph_.constants[value.constant];
     const std::byte* data = constant.data;
-    const bool packs = runtime_.weights_->packs();
-    if (!packs || constant.stored_as != DType::kF32) {
+    if (is_packed_by_each_runtime(node)) {
+      data = delegate_.kept[value.constant];
+    } else if (const bool packs = runtime_.weights_->packs(); !packs || constant.stored_as != DType::kF32) {
       // Some operators pack their weights again before they ask for the packed ones. They are given zeros, because the
       // file may have changed by now.
       XG_ASSIGN(Pages pages, Pages::allocate(2 * constant.size, packs ? PageSize::kHuge : PageSize::kSmall));

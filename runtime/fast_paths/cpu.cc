@@ -7,7 +7,9 @@
 namespace xg::runtime {
 
 Cpu this_cpu() {
-  if (!(CPUINFO_ARCH_X86 || CPUINFO_ARCH_X86_64) || !cpuinfo_initialize()) return Cpu::kOther;
+  if (!cpuinfo_initialize()) return Cpu::kOther;
+  if (cpuinfo_has_arm_neon()) return cpuinfo_has_arm_neon_dot() ? Cpu::kArmDot : Cpu::kArm;
+  if (!cpuinfo_has_x86_sse2()) return Cpu::kOther;
   if (!cpuinfo_has_x86_avx2()) return Cpu::kBeforeAvx2;
   if (simd_target() == "AVX3_DL") return Cpu::kAvx512Vnni;
   if (simd_target() != "AVX2") return Cpu::kOther;

@@ -60,6 +60,8 @@ bool read_weights(const xnn::CheckedGraph& graph, const xnn::Node& node, Layer& 
   });
   if (row == std::end(kDatatypes) || !graph.has_constant_weights(node)) return false;
   layer.arithmetic = row->arithmetic;
+  const xnn::Constant& weights = graph.constants[layer.filter.constant];
+  layer.weights = {weights.data, static_cast<size_t>(weights.size)};
   if (node.input_count > 2) layer.bias = graph.input(node, 2).constant;
   return (layer.filter.datatype != XNNDatatype::qint8 || layer.filter.zero_point == 0) &&
          (node.input_count == 2 || (graph.input(node, 2).datatype == XNNDatatype::fp32) == layer.takes_floats());
@@ -145,6 +147,20 @@ std::vector<Layer> find_layers(const xnn::CheckedGraph& graph, std::span<const x
     layers.back().position = layers.size() - 1;
   }
   return layers;
+}
+
+bool has_lowest_pair(const xnn::Value& filter, Bytes weights, bool is_depthwise) {
+  const auto channels = static_cast<size_t>(is_depthwise ? filter.shape.from_end(0) : filter.shape[0]);
+  std::vector<bool> has_one(channels);
+  for (size_t at = 0; at < weights.size(); ++at) {
+    const void* found = std::memchr(&weights[at], INT8_MIN, weights.size() - at);
+    if (found == nullptr) break;
+    at = static_cast<size_t>(static_cast<const std::byte*>(found) - weights.data());
+    const size_t channel = is_depthwise ? at % channels : at * channels / weights.size();
+    if (has_one[channel]) return true;
+    has_one[channel] = true;
+  }
+  return false;
 }
 
 Result<Extents> measure(const Layer& layer, const StepContext& context) {

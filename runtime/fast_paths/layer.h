@@ -41,6 +41,7 @@ struct Layer {
   xnn::Value input;  // The step's input, before any dynamic quantization.
   xnn::Value filter;
   xnn::Value output;
+  Bytes weights;               // The filter's, in the file. Only for choosing a path.
   uint32_t bias = xnn::kNoId;  // A constant.
   float min = 0;
   float max = 0;
@@ -61,6 +62,10 @@ struct Layer {
 // The layers of `nodes`, if that is a single one, or one conversion to qdint8 and the convolution or the fully
 // connected nodes that read it. Otherwise none.
 std::vector<Layer> find_layers(const xnn::CheckedGraph& graph, std::span<const xnn::Node> nodes);
+
+// Whether one output channel of an int8 filter has two weights of -128. Some of XNNPACK's Arm kernels add two products
+// in 16 bits, which overflows if both inputs are -128 too. A depthwise filter has its channels last.
+bool has_lowest_pair(const xnn::Value& filter, Bytes weights, bool is_depthwise);
 
 // A layer's sizes for given operands. The rows of a fully connected layer count as a batch of single pixels.
 struct Extents {

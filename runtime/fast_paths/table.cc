@@ -23,6 +23,8 @@ constexpr uint32_t kAvx2 = cpu_bit(Cpu::kAvx2);
 constexpr uint32_t kAvxVnni = cpu_bit(Cpu::kAvx2AndVnni);
 constexpr uint32_t kSkylake = cpu_bit(Cpu::kEarlyAvx512);
 constexpr uint32_t kAvx512 = cpu_bit(Cpu::kAvx512Vnni);
+constexpr uint32_t kPlainArm = cpu_bit(Cpu::kArm);
+constexpr uint32_t kDotArm = cpu_bit(Cpu::kArmDot);
 
 bool is_product(const Layer& layer) { return layer.kind == kFullyConnected || layer.kind == kConvolution; }
 bool is_wide_product(const Layer& layer) { return is_product(layer) && layer.out_channels >= 8; }
@@ -30,6 +32,12 @@ bool is_long_product(const Layer& layer) { return is_product(layer) && layer.dep
 bool is_depthwise(const Layer& layer) { return layer.kind == kDepthwise; }
 bool is_max_pool(const Layer& layer) { return layer.kind == kMaxPool; }
 bool has_groups_of_32(const Layer& layer) { return layer.filter.group_size == 32; }
+bool is_lowest_product(const Layer& layer) {
+  return is_product(layer) && has_lowest_pair(layer.filter, layer.weights, false);
+}
+bool is_lowest_depthwise(const Layer& layer) {
+  return is_depthwise(layer) && has_lowest_pair(layer.filter, layer.weights, true);
+}
 
 // The transforms are repaid only by enough channels, and by images that mostly fill their 4x4 tiles.
 template <int64_t kLeastChannels, int64_t kLeastPixels>
@@ -59,9 +67,12 @@ constexpr FastPathRow kRows[] = {
     {"int8 dot product", kStaticInt8, kAvx512, is_product, make_int8_dot_product},
     {"sliding depthwise", kStaticInt8, kAvx512, suits_sliding, make_sliding_depthwise},
     {"int8 depthwise", kStaticInt8, kAvx2 | kAvx512, is_depthwise, make_int8_depthwise},
+    {"int8 product", kStaticInt8, kPlainArm, is_lowest_product, make_int8_product, true},
+    {"int8 depthwise", kStaticInt8, kPlainArm | kDotArm, is_lowest_depthwise, make_int8_depthwise, true},
 
     {"int8 product", kDynamicInt8, kAvx2, is_product, make_int8_product},
     {"int8 dot product", kDynamicInt8, kAvx512, is_product, make_int8_dot_product},
+    {"int8 product", kDynamicInt8, kPlainArm, is_lowest_product, make_int8_product, true},
 
     {"int8 x int4 product", kDynamicInt4, kAvx2, is_product, make_int4_product},
     {"int8 x int4 product", kGroupedInt4, kAvx2 | kAvxVnni | kSkylake, is_product, make_int4_product},
@@ -75,9 +86,13 @@ std::span<const FastPathRow> fast_path_table() { return kRows; }
 
 const FastPathRow* choose_fast_path(std::span<const Layer> layers, Cpu cpu, bool only_if_needed) {
   for (const FastPathRow& row : kRows) {
-    const auto fits = [&](const Layer& layer) { return layer.arithmetic == row.arithmetic && row.suits(layer); };
+    const auto is_alike = [&](const Layer& layer) { return layer.arithmetic == row.arithmetic; };
     const bool applies = (row.cpus & cpu_bit(cpu)) != 0 && (row.is_needed || !only_if_needed);
-    if (applies && !layers.empty() && std::all_of(layers.begin(), layers.end(), fits)) return &row;
+    if (applies && !layers.empty() && std::all_of(layers.begin(), layers.end(), is_alike) &&
+        (row.is_needed ? std::any_of(layers.begin(), layers.end(), row.suits)
+                       : std::all_of(layers.begin(), layers.end(), row.suits))) {
+      return &row;
+    }
   }
   return nullptr;
 }

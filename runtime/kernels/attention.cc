@@ -3,6 +3,7 @@
 // too few queries to fill the lanes; its vectors run along the channels and the keys instead.
 
 #include <limits>
+#include <optional>
 
 #include "runtime/kernels/attention_mask.h"
 #include "runtime/kernels/factories.h"
@@ -29,6 +30,7 @@ struct Tile {
   int64_t end = 0;
   Rows keys;
   Rows values;
+  std::optional<bool> may_skip;  // Whether the head's hidden keys can be left unread, once that has been asked.
 };
 
 // Between two tokens the weights push a KV cache out to memory.
@@ -41,7 +43,9 @@ void prefetch_rows(const float* rows, int64_t count, int64_t length, int64_t str
 class AttentionKernel final : public Step {
  public:
   explicit AttentionKernel(const fb::Attention& attention)
-      : scale_(attention.scale()), causal_(attention.causal()), hidden_rows_are_nan_(attention.hidden_rows_are_nan()) {}
+      : scale_(attention.scale()),
+        hidden_rows_are_nan_(attention.hidden_rows_are_nan()),
+        mask_(attention.causal(), attention.mask_replaces()) {}
 
   Result<size_t> resize(const StepContext& context) override {
     XG_TRY(validate(context));
@@ -68,7 +72,7 @@ class AttentionKernel final : public Step {
     result_stride_ = wide_ ? tile_ : round_up(channels_, loops_.lanes);
 
     ScratchPlan plan;
-    mask_.resize(context, causal_, plan);
+    mask_.resize(context, plan);
     queries_ = plan.add<float>(context.threads, 2 * tile_, depth_);
     scores_ = plan.add<float>(context.threads, wide_ ? kKeyBlock : tile_, score_stride_);
     results_ = plan.add<float>(context.threads, round_up(wide_ ? channels_ : tile_, kTileRows), result_stride_);
@@ -94,6 +98,7 @@ class AttentionKernel final : public Step {
         if (task == begin || task % tiles_ == 0) {
           tile.keys = head_rows(context, kKey, batch, group, thread);
           tile.values = head_rows(context, kValue, batch, group, thread);
+          tile.may_skip.reset();
         }
         list_queries(context, batch, group, task % tiles_ * tile_, tile);
         if (wide_) {
@@ -166,6 +171,27 @@ class AttentionKernel final : public Step {
       tile.end = std::max(tile.end, visible.end);
     }
     tile.begin = std::min(tile.begin, tile.end);
+
+    const auto skips = [&](const VisibleKeys& keys) { return keys.begin > 0 || keys.end < keys_; };
+    if (std::none_of(tile.visible.data(), tile.visible.data() + tile.count, skips)) return;
+    if (!tile.may_skip)
+      tile.may_skip = is_harmless(context, kKey, tile.keys) && is_harmless(context, kValue, tile.values);
+    if (*tile.may_skip) return;
+    for (int64_t i = 0; i < tile.count; ++i) tile.visible[i] = mask_.unskipped(tile.queries[i]);
+    tile.begin = 0;
+    tile.end = keys_;
+  }
+
+  // A NaN or an infinity shows through a mask that is added, and through a weight of 0. A cache is taken on trust,
+  // since reading its unfilled slots would make each token cost as much as the last.
+  bool is_harmless(const StepContext& context, Operand operand, Rows rows) const {
+    if (context.inputs[operand].is_state) return true;
+    const int64_t width = context.inputs[operand].sizes[3];
+    if (rows.stride == width) return loops_.all_finite(rows.data, keys_ * width);
+    for (int64_t key = 0; key < keys_; ++key) {
+      if (!loops_.all_finite(rows.data + key * rows.stride, width)) return false;
+    }
+    return true;
   }
 
   // As [query][depth].
@@ -265,7 +291,6 @@ class AttentionKernel final : public Step {
 
   const FloatLoops& loops_ = float_loops();
   float scale_;
-  bool causal_;
   bool hidden_rows_are_nan_;
   AttentionMask mask_;
 

@@ -7,8 +7,7 @@
 
 namespace xg::runtime {
 
-void AttentionMask::resize(const StepContext& context, bool causal, ScratchPlan& plan) {
-  causal_ = causal;
+void AttentionMask::resize(const StepContext& context, ScratchPlan& plan) {
   keys_ = context.inputs[1].sizes[2];
   distinct_ = {};
   if (context.inputs.size() <= kInput || keys_ == 0) return;
@@ -48,18 +47,27 @@ VisibleKeys AttentionMask::visible(const StepContext& context, QueryId query) co
   return keys.begin < keys.end ? keys : VisibleKeys{0, 0, true};
 }
 
+VisibleKeys AttentionMask::unskipped(QueryId query) const {
+  return {0, causal_ ? std::min(keys_, query.token + 1) : keys_, distinct_[0] == 0};
+}
+
 void AttentionMask::apply(const StepContext& context, QueryId query, int64_t first, int64_t count, float* scores,
                           int64_t stride) const {
   const TensorView& mask = context.inputs[kInput];
   const int64_t step = strides_[3];
   const int64_t start = row_start(query) + first * step;
+  const auto apply_each = [&](const auto& addend_at) {
+    constexpr float kSwallowsScores = -1e30F;
+    for (int64_t i = 0; i < count; ++i) {
+      const float addend = addend_at(start + i * step);
+      scores[i * stride] = replaces_ && addend <= kSwallowsScores ? addend : scores[i * stride] + addend;
+    }
+  };
   if (is_f32(mask)) {
-    const float* addends = mask.as<const float>() + start;
-    for (int64_t i = 0; i < count; ++i) scores[i * stride] += addends[i * step];
+    apply_each([&](int64_t at) { return mask.as<const float>()[at]; });
   } else {
     static constexpr std::array kAddends{-std::numeric_limits<float>::infinity(), 0.0F};
-    const uint8_t* attends = mask.as<const uint8_t>() + start;
-    for (int64_t i = 0; i < count; ++i) scores[i * stride] += kAddends[attends[i * step] != 0 ? 1 : 0];
+    apply_each([&](int64_t at) { return kAddends[mask.as<const uint8_t>()[at] != 0 ? 1 : 0]; });
   }
 }
 

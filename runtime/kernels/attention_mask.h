@@ -16,11 +16,15 @@ struct QueryId {
 // Which keys each query sees. Most masks leave one unbroken range, and then scores need no other masking.
 class AttentionMask {
  public:
-  void resize(const StepContext& context, bool causal, ScratchPlan& plan);
+  AttentionMask(bool causal, bool replaces) : causal_(causal), replaces_(replaces) {}
+
+  void resize(const StepContext& context, ScratchPlan& plan);
   // Looks once at each distinct row of the mask. Comes before the rest in every run.
   void scan(const StepContext& context) const;
 
   VisibleKeys visible(const StepContext& context, QueryId query) const;
+  // The same, with every key that the mask hides left for apply().
+  VisibleKeys unskipped(QueryId query) const;
   // For a row that is not plain: masks the scores of keys [first, first + count), which lie `stride` apart.
   void apply(const StepContext& context, QueryId query, int64_t first, int64_t count, float* scores,
              int64_t stride) const;
@@ -33,7 +37,8 @@ class AttentionMask {
   }
 
   const FloatLoops& loops_ = float_loops();
-  bool causal_ = false;
+  bool causal_;
+  bool replaces_;
   int64_t keys_ = 0;
   std::array<int64_t, 3> distinct_{};  // Along batch, head and token. All 0 without a mask.
   std::array<int64_t, 4> strides_{};

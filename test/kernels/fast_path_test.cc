@@ -204,6 +204,23 @@ TEST_P(FastPaths, LeaveOtherGraphsToXnnpack) {
   }
 }
 
+TEST(FastPathTable, OnArmTakesOnlyWhatXnnpackWouldGetWrong) {
+  const auto chosen = [](Kind kind, const std::vector<size_t>& lowest, Cpu cpu) {
+    std::vector<std::byte> weights(36);
+    for (const size_t at : lowest) weights[at] = std::byte{0x80};
+    const xnn::Shape shape = kind == Kind::kDepthwise ? xnn::Shape{4, {1, 3, 3, 4}} : xnn::Shape{2, {4, 9}};
+    const Layer layer{
+        .kind = kind, .arithmetic = Layer::Arithmetic::kStaticInt8, .filter = {.shape = shape}, .weights = weights};
+    const FastPathRow* row = choose_fast_path({&layer, 1}, cpu, true);
+    return row != nullptr ? row->name : "";
+  };
+  EXPECT_EQ(chosen(Kind::kFullyConnected, {8, 9}, Cpu::kArm), "");
+  EXPECT_EQ(chosen(Kind::kFullyConnected, {9, 17}, Cpu::kArm), kInt8Product);
+  EXPECT_EQ(chosen(Kind::kFullyConnected, {9, 17}, Cpu::kArmDot), "");
+  EXPECT_EQ(chosen(Kind::kDepthwise, {9, 10}, Cpu::kArmDot), "");
+  EXPECT_EQ(chosen(Kind::kDepthwise, {9, 17}, Cpu::kArmDot), "int8 depthwise");
+}
+
 TEST(FastPathTable, ChoosesByLayerAndCpu) {
   struct Choice {
     LayerSpec spec;

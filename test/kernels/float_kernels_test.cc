@@ -131,8 +131,10 @@ std::vector<double> attend(const fb::AttentionT& how, const std::vector<Tensor>&
       scores[t] = std::inner_product(q, q + depth, key.data() + (first_key + t) * depth, 0.0) * how.scale;
       if (inputs.size() > 3) {
         const double mask = inputs[3][row * keys + t];
+        const double added = inputs[3].view().dtype == DType::kF32 ? mask : std::log(mask);
+        if (how.mask_replaces && added < -1e30) scores[t] = 0;
         // In float32, where a very negative mask swallows the score.
-        scores[t] = static_cast<float>(scores[t] + (inputs[3].view().dtype == DType::kF32 ? mask : std::log(mask)));
+        scores[t] = static_cast<float>(scores[t] + added);
       }
       if (how.causal && t > row % tokens) scores[t] = -kInf;
     }
@@ -182,9 +184,27 @@ TEST_P(FloatKernels, Attends) {
   }
 }
 
+TEST_P(FloatKernels, AttentionHidesGarbageOnlyWhereItsMaskReplaces) {
+  for (int round = 0; round < 240; ++round) {
+    const int64_t tokens = round % 2 == 0 ? 2 : 60;
+    fb::AttentionT how;
+    how.scale = 0.3F;
+    how.causal = random_int(0, 3) == 0;
+    how.hidden_rows_are_nan = true;
+    how.mask_replaces = random_int(0, 1) == 0;
+    std::vector inputs{floats({1, 2, tokens, 8}), floats({1, 2, 70, 8}), floats({1, 2, 70, 5})};
+    inputs.push_back(random_mask({1, 2, tokens, 70}, round % 5));
+    const Tensor& spoiled = inputs[random_int(0, 3) == 0 ? 2 : 1];
+    spoiled.set(random_int(0, spoiled.count() - 1), kNan);
+    const Tensor output(DType::kF32, {1, 2, tokens, 5});
+    ASSERT_TRUE(succeeds(run(how, inputs, {output})));
+    ASSERT_TRUE(matches(output, attend(how, inputs), 1e-5, 1e-5)) << "round " << round;
+  }
+}
+
 TEST_P(FloatKernels, AttentionNeverReadsTheUnfilledCache) {
   for (const int64_t tokens : {1, 30}) {
-    const Tensor cache(DType::kF32, {1, 1, 200, 16});  // NaN until it is set.
+    const Tensor cache = Tensor(DType::kF32, {1, 1, 200, 16}).as_state();  // NaN until it is set.
     const Tensor mask(DType::kBool, {200});
     for (int64_t i = 0; i < int64_t{70} * 16; ++i) cache.set(i, 0.5);
     for (int64_t t = 0; t < 200; ++t) mask.set(t, t < 70 ? 1 : 0);

@@ -111,6 +111,12 @@ Tensor Tensor::restrided(const Shape& shape, const Shape& strides) const {
   return other;
 }
 
+Tensor Tensor::as_state() const {
+  Tensor other = *this;
+  other.view_.is_state = true;
+  return other;
+}
+
 std::byte* Tensor::address(int64_t index) const {
   int64_t offset = 0;
   for (int axis = view_.rank - 1; axis >= 0; --axis) {

@@ -55,6 +55,8 @@ class Tensor {
   // Another view of the same memory.
   Tensor restrided(const Shape& shape, const Shape& strides) const;
 
+  Tensor as_state() const;
+
   const TensorView& view() const { return view_; }
   int64_t count() const { return view_.elements(); }
   double operator[](int64_t index) const;

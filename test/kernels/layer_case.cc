@@ -186,6 +186,7 @@ void LayerCase::add_layer(uint32_t input, int64_t channels) {
   Shape filter_shape{channels, depth};
   if (spec_.kind != Layer::Kind::kFullyConnected) {
     node.kind = depthwise ? XNodeUnion::XNNDepthwiseConv2d : XNodeUnion::XNNConv2d;
+    node.family = xnn::Family::kConvolution;
     filter_shape = {depthwise ? 1 : channels, down.size, across.size, in_channels};
     flatbuffers::FlatBufferBuilder& builder = tables_.emplace_back();
     builder.Finish(xnn::CreateConvNode(builder, down.before, across.after, down.after, across.before, down.size,

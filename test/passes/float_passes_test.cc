@@ -1,6 +1,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "base/error.h"
 #include "passes/passes.h"
 #include "test/support/graph_test.h"
 
@@ -115,6 +116,18 @@ TEST_F(Passes, ADecomposedAttentionIsFound) {
   const Value safe = where(unary(Fn::kNot, any), full(raw->shape, 0), softmax(raw));
   check({reshape(matmul(reshape(safe, {6, tokens, tokens}), reshape(x, {6, tokens, 4})), x->shape)});
   EXPECT_EQ(steps(), "Attention");
+}
+
+TEST_F(Passes, AFilledScoreHidesItsKey) {
+  // The logarithm makes NaN of the keys that are hidden.
+  const Value sign = numbers({5, 1}, {1, -1, 1, 1, -1});
+  const Value keys = unary(Fn::kLog, mul(random({1, 2, 5, 4}, 1, 2), sign));
+  const Value hidden = binary(Fn::kLess, mul(random({5}, 1, 2), reshape(sign, {5})), 0.0);
+  const Value scores = matmul(random({1, 2, dim("tokens"), 4}), transpose(keys, 2, 3));
+  check({matmul(softmax(where(hidden, scalar(-3e38), scores)), random({1, 2, 5, 3}))});
+  EXPECT_EQ(count("Attention"), 1U);
+  const runtime::TensorView result = or_throw(session().output(0));
+  EXPECT_TRUE(std::isfinite(*result.as<float>()));
 }
 
 TEST_F(Passes, OnlyTheRowsThatAreReadAreComputed) {

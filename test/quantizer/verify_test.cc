@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "schema/container.h"
 #include "test/quantizer/fixture.h"
 #include "test/tools/files.h"
 #include "tools/call_source.h"
@@ -49,7 +50,13 @@ class Verify : public ModelTest {
     const size_t at = contents.find(text_of(constant));
     ASSERT_NE(at, std::string::npos);
     const std::string wrong = text_of(replacement);
-    or_throw(file.overwrite(at, std::as_bytes(std::span(wrong))));
+    contents.replace(at, wrong.size(), wrong);
+    const Bytes bytes = std::as_bytes(std::span(contents));
+    const schema::Container container = or_throw(schema::parse_container(bytes));
+    schema::FileHeader header = container.header;
+    header.data_checksum = schema::checksum(container.data);
+    or_throw(file.overwrite(0, bytes));
+    or_throw(file.overwrite(0, std::as_bytes(std::span(&header, 1))));
     or_throw(file.commit());
     opened_.model = or_throw(runtime::Model::open(temporary.path()));
   }

@@ -178,6 +178,26 @@ TEST(Accuracy, EmptyWindowsAndCountsAreExact) {
   }
 }
 
+TEST(Accuracy, TheLowestWeightsAndInputsDoNotOverflow) {
+  constexpr uint32_t kChannels = 32;
+  for (const Kind kind : {XNNFullyConnected, XNNDepthwiseConv2d}) {
+    XnnBuilder b;
+    const auto bytes = [&](float scale, int32_t zero_point) {
+      return b.per_tensor(b.value({}, Datatype::qint8), scale, zero_point);
+    };
+    const uint32_t x = b.unary(XNNConvert, b.input({1, 3, 3, kChannels}), bytes(1.0F / 128, 0));
+    const bool is_linear = kind == XNNFullyConnected;
+    const uint32_t filter = b.constant(is_linear ? Dims{9, kChannels} : Dims{1, 3, 3, kChannels},
+                                       std::vector<int8_t>(9 * kChannels, INT8_MIN), Datatype::qint8);
+    b.per_tensor(filter, 1.0F / 128);
+    const uint32_t y = bytes(1, 0);
+    b.output(b.unary(XNNConvert, is_linear ? b.linear(x, filter, xnn::kNoId, 0, y)
+                                           : b.node(kind, XnnBuilder::convolution(x, filter, 1, 1, kChannels), y)));
+    on_both_engines(b, {{{1, 3, 3, kChannels}, Floats(9 * kChannels, -1)}},
+                    [&](const Floats& got) { EXPECT_EQ(got.at(got.size() / 2), is_linear ? kChannels : 9); });
+  }
+}
+
 // Equal terms round the same way each time, which is the worst case.
 TEST(Accuracy, LongSumsDoNotDrift) {
   constexpr uint32_t kSide = 300;

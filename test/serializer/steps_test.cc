@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "test/support/graph_test.h"
+#include "tools/graph_runner.h"
 
 namespace xg::testing {
 namespace {
@@ -106,6 +107,14 @@ TEST_F(Steps, ProductsOfAnyRankAndOfNothing) {
   const Value x = random({2, 1, 2, 1, 2, 3, 4});
   check({linear(x, weights({2, 4})), matmul(x, random({1, 3, 1, 1, 2, 4, 2})), add(x, x),
          linear(random({3, 0}), weights({2, 0}), weights({2}))});
+}
+
+TEST_F(Steps, HugeIndicesAreNotStored) {
+  const Value x = random({8});
+  const Value index = binary(Fn::kRemainder, iota(1 << 22), 8.0);
+  output("y", reduce(ReduceOp::kMaximum, gather(x, 0, index), {0}));
+  const tools::OpenedGraph opened = tools::write_and_open(graph());
+  EXPECT_LT(opened.model->data().size(), 1000U);
 }
 
 }  // namespace

@@ -70,5 +70,22 @@ TEST_F(Replacement, DoesNotDisturbAModelThatIsMapped) {
   EXPECT_LT(or_throw(runtime::Model::open(path("model.xnng")))->data().size(), mapped->data().size());
 }
 
+TEST_F(Replacement, KeepsTheModeAndTheLinks) {
+  namespace fs = std::filesystem;
+  constexpr fs::perms kMode = fs::perms::owner_read | fs::perms::owner_write | fs::perms::group_read;
+  fs::create_directory(path("store"));
+  fs::create_symlink("store/link", path("current.xnng"));
+  fs::create_symlink("first.xnng", path("store/link"));
+  or_throw(lower(digits("digits.pt2"), path("current.xnng")));
+  fs::permissions(path("store/first.xnng"), kMode);
+  const uint64_t bytes = or_throw(lower(kSource, path("current.xnng"))).file_bytes;
+  EXPECT_TRUE(fs::is_symlink(path("current.xnng")) && fs::is_symlink(path("store/link")));
+  EXPECT_EQ(fs::file_size(path("store/first.xnng")), bytes);
+  EXPECT_EQ(fs::status(path("store/first.xnng")).permissions(), kMode);
+
+  fs::create_symlink("loop", path("loop"));
+  EXPECT_EQ(lower(kSource, path("loop")).status().code(), Code::kIo);
+}
+
 }  // namespace
 }  // namespace xg::tools

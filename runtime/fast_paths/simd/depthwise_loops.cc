@@ -66,7 +66,7 @@ class ByteWindow {
             hn::BitCast(Ints(), hn::InterleaveUpper(d, upper, lower))};
   }
 
-  HWY_INLINE Column start() const { return words_[0]; }
+  HWY_INLINE Column start() const { return {words_[0][0], words_[0][1]}; }
 
   HWY_INLINE Column add(const Column& sums, int64_t x, const Column& column) const {
     return {multiply_add_quads(column[0], words_[2 + x][0], sums[0]),
@@ -83,7 +83,7 @@ class ByteWindow {
  private:
   Requantizer requantizer_;
   IntVec padding_;
-  Column words_[kInt8DepthwiseWords];
+  IntVec words_[kInt8DepthwiseWords][2];
 };
 
 template <typename Window>

@@ -73,6 +73,9 @@ HWY_INLINE IntVec multiply_add_quads(IntVec unsigned_words, IntVec signed_words,
 // and the caller must know that neither overflows.
 class ByteSums {
  public:
+  // Clang would compile an implicit one without the target's features, and could then not inline the vector's own.
+  HWY_INLINE ByteSums() {}
+
   HWY_INLINE void accumulate(bool first, IntVec unsigned_words, IntVec signed_words) {
     if constexpr (kHasVnni) {
       sums_ = multiply_add_quads(unsigned_words, signed_words, first ? hn::Zero(Ints()) : sums_);
