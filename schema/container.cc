@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/checked.h"
+#include "schema/features.h"
 #include "schema/program_generated.h"
 #include "schema/require.h"
 
@@ -78,9 +79,10 @@ Result<Container> parse_container(Bytes file, const std::function<Result<Bytes>(
   XG_TRY(invalid_unless(fb::VerifyProgramBuffer(verifier), "the file is damaged: its program is malformed"));
   const fb::Program& program = *fb::GetProgram(start);
 
-  // Format version 1 has no optional features.
-  if (length(program.features()) > 0) {
-    return failure(Code::kUnsupported, "the file needs the feature \"", printable(program.features()->Get(0)->str()),
+  for (uint32_t i = 0; i < length(program.features()); ++i) {
+    const std::string feature = program.features()->Get(i)->str();
+    if (std::find(std::begin(kKnownFeatures), std::end(kKnownFeatures), feature) != std::end(kKnownFeatures)) continue;
+    return failure(Code::kUnsupported, "the file needs the feature \"", printable(feature),
                    "\", which this runtime does not know");
   }
   XG_TRY(invalid_unless(program.methods()->size() > 0, "the program has no method"));

@@ -24,6 +24,7 @@ std::unique_ptr<Step> make_normalize(const fb::Normalize& normalize);
 std::unique_ptr<Step> make_attention(const fb::Attention& attention);
 std::unique_ptr<Step> make_rope(const fb::Rope& rope);
 std::unique_ptr<Step> make_quantized_matmul(const fb::QuantizedMatmul& matmul);
+std::unique_ptr<Step> make_double_product();
 std::unique_ptr<Step> make_check(const fb::Check& check);
 
 Status expect_counts(const StepContext& context, size_t least_inputs, size_t most_inputs, size_t outputs = 1);

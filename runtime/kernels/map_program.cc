@@ -15,7 +15,7 @@ constexpr size_t kMostInstructions = 4096;
 
 size_t operand_count(MapOp op) {
   if (op < MapOp::Cast) return 0;
-  if (op < MapOp::Add) return 1;
+  if (op < MapOp::Add || op == MapOp::Erfc) return 1;
   return op == MapOp::Where ? 3 : 2;
 }
 

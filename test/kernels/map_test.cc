@@ -82,6 +82,7 @@ TEST_P(Map, FloatFunctionsFollowTheCLibrary) {
       {MapOp::Acosh, std::acosh},
       {MapOp::Atanh, std::atanh},
       {MapOp::Erf, std::erf},
+      {MapOp::Erfc, std::erfc},
       {MapOp::Sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, 2e-38},
       {MapOp::Silu, [](double x) { return x / (1 + std::exp(-x)); }, 2e-36},
       {MapOp::Gelu, [](double x) { return x / 2 * std::erfc(-x / std::sqrt(2)); }, 4e-7},
