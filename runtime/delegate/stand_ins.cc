@@ -103,6 +103,8 @@ Result<std::unique_ptr<Step>> make_stand_in(const xnn::CheckedGraph& graph, cons
   if (!takes_floats) return std::unique_ptr<Step>();
   // XNNPACK's gives 0 for a probability that is denormal, and its logarithm is then infinite.
   if (node.family == Family::kSoftmax) return make_softmax();
+  // XNNPACK blends as a + (b - a) * share, which makes NaN of an infinite pixel.
+  if (node.family == Family::kResize) return make_bilinear_resize((node.flags & xnn::kAlignCorners) != 0);
   if (node.family == Family::kMean && pixels > kLongestPlainMean) {
     return make_window_mean(node, {{{.size = input.from_end(2)}, {.size = input.from_end(1)}}});
   }

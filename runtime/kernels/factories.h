@@ -18,6 +18,7 @@ std::unique_ptr<Step> make_scatter(const fb::Scatter& scatter);
 std::unique_ptr<Step> make_reduce(const fb::Reduce& reduce);
 std::unique_ptr<Step> make_mean();
 std::unique_ptr<Step> make_softmax();
+std::unique_ptr<Step> make_bilinear_resize(bool aligns_corners);
 std::unique_ptr<Step> make_scan(const fb::Scan& scan);
 std::unique_ptr<Step> make_sort(const fb::Sort& sort);
 std::unique_ptr<Step> make_normalize(const fb::Normalize& normalize);
