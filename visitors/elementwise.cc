@@ -109,6 +109,10 @@ void visit_reduce(XnnBuilder& x, Value node) {
   const auto& op = *node->as<Reduce>();
   decline_unless(op.op == ReduceOp::kMean && op.axes == Axes{node->rank() - 3, node->rank() - 2},
                  "the only reduction in an XNNGraph is the mean of an image");
+  const Size pixels = element_count(permuted(node->input(0)->shape, op.axes));
+  const int64_t most_pixels = x.mode() == Mode::kFastest ? pixels.highest() : pixels.example();
+  decline_unless(!x.result_quantization() || most_pixels <= INT32_MAX / UINT8_MAX,
+                 "its sum could pass the 32 bits that XNNPACK has for it");
   xnn::UnaryNodeT table;
   table.flags = xnn::kKeepDims;
   x.emit(XNNGlobalAvgPooling2d, table, {x.operand(node->input(0))});

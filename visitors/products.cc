@@ -5,6 +5,7 @@
 
 #include "graph/quantized.h"
 #include "graph/reference/interpreter.h"
+#include "graph/reference/streaming.h"
 #include "schema/xnn_payload.h"
 #include "visitors/xnn_builder.h"
 
@@ -18,6 +19,30 @@ using Granularity = QuantizedWeight::Granularity;
 bool has_usable_scales(const QuantizedWeight& weight) {
   return all_elements(weight.scales, [](double scale) { return scale >= FLT_MIN && scale <= FLT_MAX; });
 }
+
+// Whether every sum of a layer fits XNNPACK's 32 bits, with inputs up to `reach` steps from their zero point and a bias
+// of up to `bias` steps.
+bool sums_fit_int32(const Builder& b, const QuantizedWeight& weight, double reach, double bias = 0) {
+  const Size depth = floor_divide(element_count(weight.integers->shape), weight.channels() * weight.groups);
+  const auto fits = [&](double weights) { return weights * reach + bias <= INT32_MAX; };
+  if (fits(UINT8_MAX * static_cast<double>(depth.value()))) return true;
+  const Shape blocks = {weight.channels() * weight.groups, depth};
+  const auto widened = [&](Value integers) { return b.cast(integers, DType::kF64); };
+  const Value steps = b.sub(widened(b.reshape(weight.integers, blocks)),
+                            widened(b.reshape(weight.zero_points, {element_count(weight.zero_points->shape), 1})));
+  double total = 0;
+  int64_t count = 0;
+  bool all_fit = true;
+  for_each_slab(steps, [&](const Tensor& slab) {
+    for (const double step : slab.floats()) {
+      total = (count++ % depth.value() == 0 ? 0 : total) + std::abs(step);
+      all_fit = all_fit && fits(total);
+    }
+  });
+  return all_fit;
+}
+
+constexpr const char* kSumsTooLong = "its sums could pass the 32 bits that XNNPACK has for them";
 
 // The operands of a linear layer or a convolution.
 class Layer {
@@ -33,7 +58,9 @@ class Layer {
     const bool is_constant = node_->input(1)->is_constant && (bias == nullptr || bias->is_constant);
     decline_unless(is_constant || (is_linear && !weight_), "its weights or its bias are not constant");
     std::vector<Id> ids;
-    if (weight_ && is_dynamic(input)) {
+    // XNNPACK multiplies by 4-bit weights in the upper half of a byte.
+    if (weight_ && is_dynamic(input) &&
+        sums_fit_int32(x_, *weight_, weight_->fits_int4() ? 16 * UINT8_MAX : UINT8_MAX)) {
       ids = {x_.dynamic_integers(input, is_linear ? 1 : 3), symmetric_filter(is_linear)};
     } else if (weight_ && is_linear) {
       decline_unless(weight_->granularity != Granularity::kGroup,
@@ -102,7 +129,12 @@ class Layer {
     const bool is_unsigned = weight_->range.dtype == DType::kU8;
     std::vector<Id> ids = {x_.operand(node_->input(0)), is_unsigned ? unsigned_filter() : symmetric_filter(false)};
     const Value bias = node_->optional_input(2);
-    if (bias == nullptr) return ids;
+    const int32_t zero_point = x_.value(ids[0]).zero_point;
+    const double reach = std::abs(zero_point - (is_unsigned ? 127.5 : -0.5)) + 127.5;
+    if (bias == nullptr) {
+      decline_unless(sums_fit_int32(x_, *weight_, reach), kSumsTooLong);
+      return ids;
+    }
     decline_unless(bias->is_constant, "its bias is not constant");
     const float input_scale = x_.value(ids[0]).scale;
     std::vector<double> steps = evaluate_constant(bias).floats();
@@ -113,6 +145,8 @@ class Layer {
       steps[i] = *rounded;
       scales[i] = std::clamp<double>(scales[i] * input_scale, FLT_MIN, FLT_MAX);
     }
+    const auto [least, most] = std::ranges::minmax(steps);
+    decline_unless(sums_fit_int32(x_, *weight_, reach, std::max(-least, most)), kSumsTooLong);
     ids.push_back(x_.add_value({.datatype = is_unsigned ? XNNDatatype::qint32 : XNNDatatype::qcint32,
                                 .shape = bias->shape,
                                 .data = vector_of(DType::kI32, steps),

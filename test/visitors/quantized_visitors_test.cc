@@ -56,6 +56,30 @@ TEST_F(Quantized, StaticLayersAreOneNodeEach) {
             "XNNGlobalAvgPooling2d XNNSigmoid");
 }
 
+TEST_F(Quantized, SumsMayPassInt32) {
+  constexpr int64_t kDepth = 80'000;
+  const Value x = dequantize(*this, random({1, 1, 1, kDepth}, 120, 127, DType::kI8), {1.0F / 255, -128, kInt8Range});
+  const auto filter = [&](double least, double most) {
+    return dequantize(*this, weights({2, 1, 1, kDepth}, least, most, DType::kI8), {1.0F / 127 / kDepth, 0, kInt8Range});
+  };
+  const auto matrix = [&](double least, double most) {
+    return dequantize(*this, weights({2, kDepth}, least, most, DType::kI8), {1.0F / 127 / kDepth, 0, kInt8Range});
+  };
+  check({out(linear(x, matrix(120, 127))), out(make(Conv{}, {x, filter(120, 127), weights({2})})),
+         out(make(ConvTranspose{}, {x, filter(-127, -120)}))},
+        kOneStep);
+}
+
+TEST_F(Quantized, DynamicSumsMayPassInt32) {
+  const Value filter = dequantize(*this, weights({2, 80'000}, 120, 127, DType::kI8), {1e-7F, 0, kInt8Range});
+  check({linear(dynamic_round_trip(*this, random({2, 80'000}, 0.95, 1), 1), filter)}, {.tolerance = 1e-3});
+}
+
+TEST_F(Quantized, ALongLayerWhoseSumsFitStaysInt8) {
+  check({out(linear(activation({1, 80'000}), weight({2, 80'000}, kInt8Range, scales({2, 1}))))}, kOneStep);
+  EXPECT_EQ(steps(), "XNNFullyConnected");
+}
+
 TEST_F(Quantized, UnsignedLayersTakeZeroPoints) {
   const Value filter = dequantize(*this, weights({3, 8}, 0, 255, DType::kU8), {0.004F, 120, kUint8Range});
   check({out(linear(activation({4, 8}, {0.01F, 100, kUint8Range}), filter, weights({3})), {0.03F, 128, kUint8Range})},
