@@ -37,6 +37,7 @@ constexpr auto kFunctions = std::to_array<FunctionInfo>({
     {Fn::kAcosh, "Acosh", 1, Domain::kFloats},
     {Fn::kAtanh, "Atanh", 1, Domain::kFloats},
     {Fn::kErf, "Erf", 1, Domain::kFloats},
+    {Fn::kErfc, "Erfc", 1, Domain::kFloats},
     {Fn::kSigmoid, "Sigmoid", 1, Domain::kFloats},
     {Fn::kSilu, "Silu", 1, Domain::kFloats},
     {Fn::kGelu, "Gelu", 1, Domain::kFloats},

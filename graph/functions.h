@@ -6,13 +6,13 @@
 namespace xg::graph {
 
 // Elementwise functions, with PyTorch's arithmetic. Minimum and maximum pass NaN on; integers wrap; an integer division
-// by zero gives 0. Operands share one dtype, which is never a 16-bit float.
+// by zero gives 0, so the importer checks the divisor. Operands share one dtype, never a 16-bit float.
 // clang-format off
 enum class Fn : uint8_t {
   kAbs, kNegate, kSign, kSquare,
   kNot,  // Logical on bool, bitwise on integers.
   kFloor, kCeil, kRound, kTrunc, kSqrt, kRsqrt, kReciprocal, kExp, kExpm1, kLog, kLog1p, kSin, kCos, kTan, kAsin, kAcos,
-  kAtan, kSinh, kCosh, kTanh, kAsinh, kAcosh, kAtanh, kErf, kSigmoid, kSilu, kGelu, kGeluTanh, kHardswish,
+  kAtan, kSinh, kCosh, kTanh, kAsinh, kAcosh, kAtanh, kErf, kErfc, kSigmoid, kSilu, kGelu, kGeluTanh, kHardswish,
   kAdd, kSubtract, kMultiply,
   kDivide,  // Truncates on integers.
   kFloorDivide,

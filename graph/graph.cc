@@ -88,7 +88,7 @@ class Walk {
 bool Constant::operator==(const Constant& other) const {
   const Tensor& a = tensor;
   const Tensor& b = other.tensor;
-  if (a.dtype != b.dtype || a.sizes != b.sizes) return false;
+  if (a.dtype != b.dtype || a.sizes != b.sizes || is_learned != other.is_learned) return false;
   return is_small(a) ? contents(a) == contents(b) : a.data == b.data && a.strides == b.strides;
 }
 

@@ -37,6 +37,7 @@ struct Input {
 
 struct Constant {
   Tensor tensor;
+  bool is_learned = false;  // A parameter of the model with several axes, or computed from one.
   static constexpr const char* kName = "Constant";
   bool operator==(const Constant& other) const;  // The same view, or the same few bytes.
 };
@@ -154,7 +155,7 @@ struct Scatter {
   XG_OP(Scatter);
 };
 
-// ---- Products and windows: float32, and images are NHWC
+// ---- Products and windows: float32 or float64, and images are NHWC
 
 // (x [..., K], weight [N, K], optional bias [N])
 struct Linear {
@@ -176,6 +177,7 @@ struct Window {
   Pair after = {0, 0};
   bool operator==(const Window&) const = default;
 
+  bool is_padded() const { return before != Pair{0, 0} || after != Pair{0, 0}; }
   int64_t span(int axis) const { return (size[axis] - 1) * dilation[axis] + 1; }
 };
 
@@ -206,7 +208,7 @@ struct AvgPool {
   XG_OP(AvgPool);
 };
 
-// Bilinear, with the scale taken from the two sizes.
+// Bilinear and in float32, with the scale taken from the two sizes.
 struct Resize {
   Size height;
   Size width;

@@ -48,6 +48,11 @@ bool all_elements(Value constant, bool (*test)(double)) {
   return holds;
 }
 
+bool is_learned(Value constant) {
+  return std::ranges::any_of(topological_order({constant}),
+                             [](Value node) { return node->is<Constant>() && node->as<Constant>()->is_learned; });
+}
+
 bool is_pointwise(Value value) {
   return value->is<Elementwise>() || value->is<Where>() || value->is<Cast>() || value->is<Clamp>();
 }

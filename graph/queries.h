@@ -32,6 +32,9 @@ std::optional<double> uniform_value(Value value);
 // Whether every element of a constant satisfies `test`, which may be costly to find out.
 bool all_elements(Value constant, bool (*test)(double));
 
+// Whether a constant is computed from one that is marked as learned.
+bool is_learned(Value constant);
+
 // Elementwise, Where, Cast or Clamp.
 bool is_pointwise(Value value);
 

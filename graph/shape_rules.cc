@@ -128,17 +128,17 @@ class Rules {
   }
 
   ValueType operator()(const Linear&) {
-    all_float32(2, 3);
+    all_floats(2, 3);
     const Shape& weight = ranked(in_[1], 2)->shape;
     graph_.unify(size_on(in_[0], in_[0]->rank() - 1), weight[1], "a linear's input features");
     vectors_from(2, weight[0]);
     return with_size(in_[0], in_[0]->rank() - 1, weight[0]);
   }
   ValueType operator()(const MatMul&) {
-    all_float32(2, 2);
+    const DType dtype = all_floats(2, 2);
     const int rank = in_[0]->rank();
     graph_.unify(size_on(in_[0], rank - 1), size_on(ranked(in_[1], rank), rank - 2), "a product's inner sizes");
-    return {DType::kF32, broadcast(with_size(in_[0], rank - 1, 1).shape, with_size(in_[1], rank - 2, 1).shape)};
+    return {dtype, broadcast(with_size(in_[0], rank - 1, 1).shape, with_size(in_[1], rank - 2, 1).shape)};
   }
   ValueType operator()(const Conv& op) {
     const Size channels = filter_outputs(op.window, op.groups);
@@ -163,7 +163,7 @@ class Rules {
     return pooled(op.window);
   }
   ValueType operator()(const AvgPool& op) {
-    all_float32(1, 1);
+    all_floats(1, 1);
     XG_REQUIRE(op.window.dilation == (Window::Pair{1, 1}), "an average pool has no dilation");
     return pooled(op.window);
   }
@@ -277,6 +277,12 @@ class Rules {
     need(0, DType::kF32);
     return common_dtype();
   }
+  DType all_floats(size_t least, size_t most) const {
+    count(least, most);
+    if (in_[0]->dtype != DType::kF64) need(0, DType::kF32);
+    return common_dtype();
+  }
+
   static void computable(Value x) { XG_REQUIRE(!is_half(x->dtype), name_of(x->dtype), " is only a storage type"); }
   void reducible(ReduceOp op) const {
     const Domain domain = op == ReduceOp::kMean     ? Domain::kFloats
@@ -360,7 +366,7 @@ class Rules {
     return type;
   }
   Size filter_outputs(const Window& window, int64_t groups) const {
-    all_float32(2, 3);
+    all_floats(2, 3);
     window_fits(window);
     const Shape& weight = ranked(in_[1], 4)->shape;
     XG_REQUIRE(groups > 0, "a convolution needs at least one group");

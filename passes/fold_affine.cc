@@ -43,7 +43,7 @@ Value fold_into_layer(Rewriter& r, Value node) {
     weight = r.binary(fn, weight, r.along_axis(vector, 0, weight->rank()));
   }
   const Value folded_bias =
-      scales && bias == nullptr ? nullptr : r.binary(fn, bias != nullptr ? bias : r.scalar(0), vector);
+      scales && bias == nullptr ? nullptr : r.binary(fn, bias != nullptr ? bias : r.scalar(0, node->dtype), vector);
   r.graph().set_origin(product->origin);
   return r.reshape(r.make(product->op, {product->input(0), weight, folded_bias}), node->shape);
 }

@@ -41,7 +41,7 @@ Value fold_constant(Rewriter& r, Value node) {
     return nullptr;
   }
   try {
-    return r.constant(evaluate_constant(node));
+    return r.make(Constant{evaluate_constant(node), is_learned(node)});
   } catch (const Error& error) {
     refuse("the model fails for every input: ", error.what());
   }

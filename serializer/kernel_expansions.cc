@@ -25,9 +25,14 @@ Value with_bias(const Builder& b, Value result, Value bias) { return bias != nul
 
 Value for_kernels(const Builder& b, const Conv& op, Value node) {
   const Value weight = node->input(1);
+  const Value image = padded(b, node->input(0), op.window, b.scalar(0, node->dtype));
+  if (node->dtype == DType::kF64) {
+    const Conv bare = {{.size = op.window.size, .stride = op.window.stride, .dilation = op.window.dilation}, op.groups};
+    return with_bias(b, b.make(bare, {image, weight}), node->optional_input(2));
+  }
   const Size pixels = element_count({node->shape.begin(), node->shape.end() - 1});
   const Size depth = weight->shape[3] * op.window.size[0] * op.window.size[1];
-  const Value windows = windows_of(b, padded(b, node->input(0), op.window, b.scalar(0)), op.window);
+  const Value windows = windows_of(b, image, op.window);
   const Value rows = b.transpose(b.reshape(windows, {pixels, op.groups, depth}), 0, 1);
   const Value filters =
       b.reshape(b.move_axis(weight, 3, 1), {op.groups, floor_divide(weight->shape[0], op.groups), depth});
@@ -65,10 +70,11 @@ Value for_kernels(const Builder& b, const MaxPool& op, Value node) {
 
 Value for_kernels(const Builder& b, const AvgPool& op, Value node) {
   const auto sums = [&](Value image) {
-    return b.reduce(ReduceOp::kSum, windows_of(b, padded(b, image, op.window, b.scalar(0)), op.window), {4, 5}, false);
+    const Value windows = windows_of(b, padded(b, image, op.window, b.scalar(0, node->dtype)), op.window);
+    return b.reduce(ReduceOp::kSum, windows, {4, 5}, false);
   };
   const Shape& from = node->input(0)->shape;
-  return b.div(sums(node->input(0)), sums(b.full({1, from[1], from[2], 1}, 1)));
+  return b.div(sums(node->input(0)), sums(b.full({1, from[1], from[2], 1}, 1, node->dtype)));
 }
 
 Value for_kernels(const Builder& b, const Resize& op, Value node) {
@@ -83,9 +89,10 @@ Value for_kernels(const Builder& b, const Resize& op, Value node) {
                                             : b.clamp(b.binary(Fn::kSubtract, centres, 0.5), 0, INFINITY);
     const auto inside = [&](Value pixel) { return b.binary(Fn::kMinimum, pixel, b.size_value(from - 1)); };
     const Value low = inside(b.cast(position, DType::kI64));
+    const Value high = inside(b.add(low, b.size_value(1 - equals(from, to))));
     const Value share = b.sub(position, b.cast(low, DType::kF32));
-    image = b.add(b.mul(b.gather(image, axis, low), b.sub(b.scalar(1), share)),
-                  b.mul(b.gather(image, axis, inside(b.binary(Fn::kAdd, low, 1.0))), share));
+    image =
+        b.add(b.mul(b.gather(image, axis, low), b.sub(b.scalar(1), share)), b.mul(b.gather(image, axis, high), share));
   }
   return image;
 }

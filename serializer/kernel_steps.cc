@@ -94,6 +94,43 @@ class Kernels {
     return View::dense(product.buffer, node_->shape);
   }
 
+  View add(const MatMul& /*op*/) {
+    const int rank = node_->rank();
+    const auto lines = [&](const View& matrices) {
+      Shape shape = node_->shape;
+      std::copy(matrices.shape.end() - 2, matrices.shape.end(), shape.end() - 2);
+      return matrices.broadcast(shape);
+    };
+    const View product = result();
+    m_.add_step(fb::DoubleProductT(), {lines(operand(0)), lines(operand(1).with_last({rank - 2}))}, {product});
+    return product;
+  }
+
+  // A product for each group and each line of the result, which reads the windows where they lie.
+  View add(const Conv& op) {
+    const auto& [size, stride, dilation, before, after] = op.window;
+    const Size depth = node_->input(1)->shape[3];
+    const Size outputs = floor_divide(node_->shape[3], op.groups);
+    const Shape& out = node_->shape;
+
+    View windows = operand(0);
+    const Shape pixel = windows.strides;
+    windows.shape = {op.groups, out[0], out[1], out[2], size[0], size[1], depth};
+    windows.strides = {
+        pixel[3] * depth,       pixel[0], pixel[1] * stride[0], pixel[2] * stride[1], pixel[1] * dilation[0],
+        pixel[2] * dilation[1], pixel[3]};
+    View filters = operand(1);
+    filters.shape = {op.groups, out[0], out[1], outputs, size[0], size[1], depth};
+    filters.strides.insert(filters.strides.begin(), {filters.strides[0] * outputs, 0, 0});
+
+    const View image = result();
+    View lines = image;
+    lines.shape = {op.groups, out[0], out[1], out[2], outputs};
+    lines.strides.insert(lines.strides.begin(), image.strides[3] * outputs);
+    m_.add_step(fb::DoubleProductT(), {windows, filters}, {lines});
+    return image;
+  }
+
   View add(const Reduce& op) {
     const View reduced = result();
     View kept = reduced.with_last(op.axes);
@@ -193,6 +230,8 @@ std::optional<Values> kernel_inputs(Value node) {
     if (!quantized_weight(inputs[1])) return std::nullopt;
     inputs.erase(inputs.begin() + 1);
   }
+  if ((node->is<MatMul>() || node->is<Conv>()) && node->dtype != DType::kF64) return std::nullopt;
+  if (node->is<Conv>() && (inputs.size() > 2 || node->as<Conv>()->window.is_padded())) return std::nullopt;
   const bool has_kernel = std::visit([]<typename T>(const T&) { return HasKernel<T>; }, node->op);
   return has_kernel || node->is<Check>() ? std::optional(inputs) : std::nullopt;
 }

@@ -1,9 +1,11 @@
 #include "serializer/method_writer.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "graph/reference/streaming.h"
+#include "schema/features.h"
 
 namespace xg::serializer {
 namespace {
@@ -19,6 +21,17 @@ bool is_all_zero_bytes(Value constant) {
                                             std::ranges::equal(bytes.first(bytes.size() - 1), bytes.subspan(1))));
   });
   return is_zero;
+}
+
+std::vector<std::string> features_of(const fb::MethodT& method) {
+  const auto is_erfc = [](const fb::MapInstruction& instruction) { return instruction.op() == fb::MapOp::Erfc; };
+  std::set<std::string_view> features;
+  for (const auto& step : method.steps) {
+    const fb::MapT* map = step->work.AsMap();
+    if (map != nullptr && std::ranges::any_of(map->code, is_erfc)) features.insert(schema::kErfcFeature);
+    if (step->work.type == fb::Work::DoubleProduct) features.insert(schema::kDoubleProductFeature);
+  }
+  return {features.begin(), features.end()};
 }
 
 }  // namespace
@@ -138,6 +151,7 @@ void MethodWriter::add_output(const Port& port, const View& view) {
 
 fb::ProgramT MethodWriter::finish() {
   fb::ProgramT program;
+  program.features = features_of(method_);
   program.methods.push_back(std::make_unique<fb::MethodT>(std::move(method_)));
   return program;
 }

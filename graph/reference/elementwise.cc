@@ -113,6 +113,8 @@ double apply(Fn fn, double a, double b) {
       return std::atanh(a);
     case Fn::kErf:
       return std::erf(a);
+    case Fn::kErfc:
+      return std::erfc(a);
     case Fn::kSigmoid:
       return 1 / (1 + std::exp(-a));
     case Fn::kSilu:

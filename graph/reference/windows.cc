@@ -83,6 +83,7 @@ struct Blend {
 
 // Positions are worked out in float32, as in PyTorch.
 Blend blend_for(int64_t output, int64_t from, int64_t to, bool align_corners) {
+  if (from == to) return {output, output, 0};
   const auto at = static_cast<float>(output);
   float position = 0;
   if (!align_corners) {

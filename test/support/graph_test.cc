@@ -102,7 +102,7 @@ Value GraphTester::random(const Shape& shape, double low, double high, DType dty
 }
 
 Value GraphTester::weights(const Dims& sizes, double low, double high, DType dtype) {
-  return constant(draw(sizes, low, high, dtype));
+  return make(Constant{draw(sizes, low, high, dtype), sizes.size() > 1});
 }
 
 Value GraphTester::numbers(const Dims& sizes, const std::vector<double>& values, DType dtype) const {
