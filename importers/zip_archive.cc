@@ -170,7 +170,8 @@ SharedBytes ZipArchive::read(std::string_view name, bool check_crc) const {
                "; only stored and deflated entries can be read");
     XG_REQUIRE(entry.size == entry.packed_size, "zip entry ", name, " is damaged: its two sizes differ");
   }
-  XG_REQUIRE(!check_crc || zip_crc32(content.bytes) == entry.crc, "zip entry ", name,
+  // With set_crc32_options(False), PyTorch writes 0 for every checksum.
+  XG_REQUIRE(!check_crc || entry.crc == 0 || zip_crc32(content.bytes) == entry.crc, "zip entry ", name,
              " is damaged: its checksum is wrong");
   return content;
 }

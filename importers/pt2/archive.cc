@@ -10,7 +10,7 @@ namespace xg::importers::pt2 {
 namespace {
 
 constexpr std::string_view kHowToExport = "write it with torch.export.save(torch.export.export(model, inputs), path)";
-constexpr std::string_view kExportAgain = "export it again with PyTorch 2.13 or later";
+constexpr std::string_view kExportAgain = "export it again with PyTorch 2.9 to 2.14";
 
 [[noreturn]] void reject_as(std::string_view what, std::string_view advice = kHowToExport) {
   fail(Code::kInvalidModel, "this is not a .pt2 archive, but ", what, "; ", advice);
@@ -52,7 +52,6 @@ void reject_other_zips(const ZipArchive& zip, const std::string& folder) {
 std::string choose_model(const ZipArchive& zip, const std::string& folder) {
   const std::string prefix = folder + "models/";
   constexpr std::string_view kSuffix = ".json";
-  if (zip.contains(prefix + "model.json")) return "model";
   std::vector<std::string> models;
   for (const std::string& name : zip.names()) {
     if (name.starts_with(prefix) && name.ends_with(kSuffix)) {

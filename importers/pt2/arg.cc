@@ -30,7 +30,10 @@ Alias Arg::alias() const {
   return datum_->alias;
 }
 
-Value Arg::tensor() const { return alias().read(); }
+Value Arg::tensor() const {
+  const Value x = alias().read();
+  return call_->rounded(x, logical_dtype());
+}
 
 Value Arg::tensor_of_any_rank() const {
   const Value x = tensor();
@@ -41,13 +44,17 @@ Value Arg::tensor_of_any_rank() const {
 
 Value Arg::floating() const { return logical_dtype() == DType::kF64 ? tensor() : as(DType::kF32); }
 
-Value Arg::float32() const {
+Value Arg::floats() const {
   if (!is_float(logical_dtype())) refuse_as_not("a tensor of floats");
+  return floating();
+}
+
+Value Arg::float32() const {
   if (logical_dtype() == DType::kF64) {
     call_->narrowed_ = true;
-    call_->graph().note("float64 products, convolutions, pools and norms are computed in float32");
+    call_->graph().note("float64 numbers are rounded to float32 before they are quantized");
   }
-  return as(DType::kF32);
+  return call_->cast(floats(), DType::kF32);
 }
 
 Value Arg::as(DType dtype) const {

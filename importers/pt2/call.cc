@@ -28,6 +28,7 @@ int category(DType dtype) {
 DType promote(DType a, DType b) {
   if (category(a) != category(b)) return category(a) > category(b) ? a : b;
   if (a != b && size_of(a) == 1 && size_of(b) == 1) return DType::kI16;
+  if (a != b && is_half(a) && is_half(b)) return DType::kF32;
   return size_of(a) > size_of(b) ? a : b;
 }
 
@@ -111,6 +112,7 @@ Shape Call::agreed_shape(size_t result, const Shape& shape) const {
 Datum Call::checked_result(size_t result, Value value) {
   const TensorMeta& meta = result_meta(result);
   if (narrowed_ && value->dtype == DType::kF32 && meta.dtype() == DType::kF64) value = cast(value, DType::kF64);
+  value = rounded(value, meta.dtype());
   const Shape shape = agreed_shape(result, value->shape);
   return checked_result(result,
                         context_.aliases.new_tensor(shape == value->shape ? value : reshape(value, shape), &meta));
@@ -132,6 +134,10 @@ Datum Call::checked_result(size_t result, const Complex& value) {
           .items = {checked_result(result, value.real), checked_result(result, imaginary)}};
 }
 
+Value Call::rounded(Value x, DType logical) const {
+  return is_rounded_under(rounding_, logical) && x->dtype == DType::kF32 ? as_stored(*this, x, logical) : x;
+}
+
 void Call::require_true(Value condition, const std::string& message) const {
   if (context_.active != nullptr) condition = binary(Fn::kOr, condition, unary(Fn::kNot, context_.active));
   check(condition, message);
@@ -143,12 +149,12 @@ Value Call::as_index(Value index) const {
   return context_.active != nullptr ? where(context_.active, index, integer(0, index->dtype)) : index;
 }
 
-DType promoted_dtype(const std::vector<Arg>& operands) {
+DType promoted_logical_dtype(const std::vector<Arg>& operands) {
   // Tensors with axes outrank those without, which outrank numbers. A lower tier counts only if its category is higher.
   std::array<std::optional<DType>, 3> tiers;
   for (const Arg& operand : operands) {
     if (!operand.given()) continue;
-    const DType dtype = compute_dtype(operand.logical_dtype());
+    const DType dtype = operand.logical_dtype();
     std::optional<DType>& tier = tiers[operand.datum().is_number() ? 2 : (operand.alias().rank() == 0 ? 1 : 0)];
     tier = promote(tier.value_or(dtype), dtype);
   }

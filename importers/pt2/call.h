@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "importers/pt2/datum.h"
+#include "importers/pt2/half_rounding.h"
 #include "importers/pt2/symbols.h"
 
 namespace xg::importers::pt2 {
@@ -36,8 +37,9 @@ class Arg {
   Value optional_tensor() const { return given() ? tensor() : nullptr; }
   Value tensor_of_any_rank() const;  // Gives rank 0 one axis, which results then lose again.
   Value floating() const;            // Integers become float32.
-  Value float32() const;             // For ops that have no float64.
-  Value optional_float32() const { return given() ? float32() : nullptr; }
+  Value floats() const;              // Integers are refused.
+  Value optional_floats() const { return given() ? floats() : nullptr; }
+  Value float32() const;        // For quantizing, which has no float64.
   Value as(DType dtype) const;  // A tensor or a number.
   Value as(DType dtype, double fallback) const;
   DType logical_dtype() const;
@@ -73,7 +75,8 @@ struct Context {
   graph::Graph& graph;
   Symbols& symbols;
   AliasPool aliases;
-  Value active = nullptr;  // Inside torch.cond, whether this branch is the one taken.
+  bool is_decomposed = false;  // The program was saved after run_decompositions().
+  Value active = nullptr;      // Inside torch.cond, whether this branch is the one taken.
 };
 
 // One node of the export, while its converter builds the graph for it. Every argument must be read or ignored.
@@ -84,6 +87,7 @@ class Call : public Builder {
   Call with_arguments(std::vector<Datum> arguments) const { return {context_, scope_, node_, std::move(arguments)}; }
   std::string_view target() const { return node_.origin.target; }
   bool involves_complex() const;
+  bool is_decomposed() const { return context_.is_decomposed; }
 
   Arg operator[](std::string_view name);
   Arg either(std::string_view name, std::string_view other_name);
@@ -110,6 +114,10 @@ class Call : public Builder {
 
   void restore_origin() const { graph().set_origin(node_.origin); }  // After other nodes were translated.
 
+  // From now on, for the tensors that are read and for the results.
+  void set_rounding(HalfRounding rounding) { rounding_ = rounding; }
+  Value rounded(Value x, DType logical) const;  // If this call rounds that dtype.
+
   // These two never fail the call from inside a branch that is not taken.
   void require_true(Value condition, const std::string& message) const;
   Value as_index(Value index) const;
@@ -124,12 +132,16 @@ class Call : public Builder {
   const ExportedNode& node_;
   std::vector<Datum> arguments_;
   std::vector<bool> read_;
+  HalfRounding rounding_ = HalfRounding::kNone;
   bool narrowed_ = false;  // A float64 argument was read as float32.
   bool lifted_ = false;    // An argument of rank 0 was given an axis.
 };
 
 // PyTorch's type promotion, over tensors and numbers. None is skipped.
-DType promoted_dtype(const std::vector<Arg>& operands);
+DType promoted_logical_dtype(const std::vector<Arg>& operands);
+inline DType promoted_dtype(const std::vector<Arg>& operands) {
+  return compute_dtype(promoted_logical_dtype(operands));
+}
 
 // A possibly negative axis, counted from the front. As in PyTorch, rank 0 admits axes 0 and -1.
 int wrap_axis(int64_t axis, int rank);

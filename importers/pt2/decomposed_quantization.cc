@@ -11,21 +11,31 @@ namespace {
 
 using namespace graph;
 
-// These take and give null for no match, so that they can be nested.
+// These take and give null for no match, so that they can be nested. They see through roundings to 16 bits, which the
+// operators themselves are computed without.
+Value unrounded(Value node) {
+  if (node == nullptr || !node->is<Cast>()) return node;
+  const Value narrow = node->dtype == DType::kF32 ? node->input(0) : node;
+  const bool is_rounding = narrow->is<Cast>() && is_half(narrow->dtype) && narrow->input(0)->dtype == DType::kF32;
+  return is_rounding ? unrounded(narrow->input(0)) : node;
+}
 Value operand_of(Value node, Fn fn, size_t index = 0) {
-  return node != nullptr && node->is(fn) ? node->input(index) : nullptr;
+  return node != nullptr && node->is(fn) ? unrounded(node->input(index)) : nullptr;
 }
 Value operand_beside(Value node, Fn fn, double second) {
   const Value first = operand_of(node, fn);
   return first != nullptr && uniform_value(node->input(1)) == second && first->shape == node->shape ? first : nullptr;
 }
-Value unshaped(Value node) { return node != nullptr && node->is<Reshape>() ? node->input(0) : node; }
+Value unshaped(Value node) {
+  return node != nullptr && node->is<Reshape>() ? unshaped(unrounded(node->input(0))) : node;
+}
 Value cast_source(Value node, DType from) {
   node = unshaped(node);
-  return node != nullptr && node->is<Cast>() && node->input(0)->dtype == from ? node->input(0) : nullptr;
+  const Value source = node != nullptr && node->is<Cast>() ? unrounded(node->input(0)) : nullptr;
+  return source != nullptr && source->dtype == from ? source : nullptr;
 }
 Value clamped_to_int8(Value node) {
-  return node != nullptr && node->op == Op(Clamp{-128, 127}) ? node->input(0) : nullptr;
+  return node != nullptr && node->op == Op(Clamp{-128, 127}) ? unrounded(node->input(0)) : nullptr;
 }
 
 // (integers - zero_point) * scale, all in float32.
@@ -37,10 +47,10 @@ struct Dequantized {
 
 std::optional<Dequantized> match_dequantize(Value node) {
   if (!node->is(Fn::kMultiply) || node->dtype != DType::kF32) return std::nullopt;
-  const Value shifted = node->input(0);
+  const Value shifted = unrounded(node->input(0));
   const Value zero_point = operand_of(shifted, Fn::kSubtract, 1);
-  const Value widened = zero_point != nullptr ? shifted->input(0) : shifted;
-  const Value scale = node->input(1);
+  const Value widened = zero_point != nullptr ? unrounded(shifted->input(0)) : shifted;
+  const Value scale = unrounded(node->input(1));
   if (!widened->is<Cast>() || widened->input(0)->dtype != DType::kI8 || widened->shape != node->shape)
     return std::nullopt;
   if (zero_point != nullptr && zero_point->shape != scale->shape) return std::nullopt;
@@ -72,29 +82,32 @@ bool is_end_of_range(Value bound, Fn fn, Value x, const Shape& blocks) {
   const Value extreme = unshaped(operand_beside(bound, fn, 0));
   const auto* reduce = extreme != nullptr ? extreme->as<Reduce>() : nullptr;
   return reduce != nullptr && reduce->op == (fn == Fn::kMinimum ? ReduceOp::kMinimum : ReduceOp::kMaximum) &&
-         extreme->input(0) == x && extreme->shape == blocks;
+         unrounded(extreme->input(0)) == x && extreme->shape == blocks;
 }
 
 // An activation that is quantized to int8 with QuantFormula::kAsymmetric, and at once dequantized.
 Value activation(const Builder& b, const Dequantized& parts) {
-  const Value sum = parts.integers->is<Cast>() ? clamped_to_int8(parts.integers->input(0)) : nullptr;
+  const Value sum = parts.integers->is<Cast>() ? clamped_to_int8(unrounded(parts.integers->input(0))) : nullptr;
   const Value steps = operand_of(operand_of(sum, Fn::kAdd), Fn::kRound);
   const Value x = operand_of(steps, Fn::kMultiply);
-  if (x == nullptr || x->shape != sum->shape || sum->input(1) != parts.zero_point) return nullptr;
-  if (operand_of(operand_beside(steps->input(1), Fn::kMultiply, 1), Fn::kReciprocal) != parts.scale) return nullptr;
+  if (x == nullptr || x->shape != sum->shape || unrounded(sum->input(1)) != parts.zero_point) return nullptr;
+  if (operand_of(operand_beside(unrounded(steps->input(1)), Fn::kMultiply, 1), Fn::kReciprocal) != parts.scale)
+    return nullptr;
 
   const Shape& blocks = parts.scale->shape;
   const Value scale = unshaped(parts.scale);
   const auto* floor = scale->as<Clamp>();
   if (floor == nullptr || !std::isinf(floor->max)) return nullptr;
-  const Value span = operand_beside(scale->input(0), Fn::kDivide, 255);
+  const Value span = operand_beside(unrounded(scale->input(0)), Fn::kDivide, 255);
   const Value low = operand_of(span, Fn::kSubtract, 1);
-  if (!is_end_of_range(low, Fn::kMinimum, x, blocks) || !is_end_of_range(span->input(0), Fn::kMaximum, x, blocks))
+  if (!is_end_of_range(low, Fn::kMinimum, x, blocks) ||
+      !is_end_of_range(unrounded(span->input(0)), Fn::kMaximum, x, blocks))
     return nullptr;
 
   const Value offset = clamped_to_int8(cast_source(cast_source(parts.zero_point, DType::kI8), DType::kF32));
   const Value ratio = operand_of(operand_of(offset, Fn::kSubtract, 1), Fn::kRound);
-  if (operand_of(ratio, Fn::kDivide) != low || ratio->input(1) != scale || uniform_value(offset->input(0)) != -128)
+  if (operand_of(ratio, Fn::kDivide) != low || unrounded(ratio->input(1)) != scale ||
+      uniform_value(offset->input(0)) != -128)
     return nullptr;
 
   const auto chosen = [&](QuantParameter parameter) {
@@ -105,10 +118,30 @@ Value activation(const Builder& b, const Dequantized& parts) {
   return b.make(Dequantize{kInt8Range}, operands);
 }
 
+// Rounded to the model's 16-bit floats, a weight would be stored as those.
+Value unrounded_weight(Value cast) {
+  const Value weight = unrounded(cast);
+  return weight != cast && cast->dtype == DType::kF32 && quantized_weight(unshaped(weight)) ? weight : nullptr;
+}
+
+// Int8WeightOnlyConfig multiplies by the integers as floats, and scales the product.
+Value with_integer_weight(const Builder& b, Value linear) {
+  Value weight = linear->input(1);
+  Values views;
+  for (; weight->is<Permute>() || weight->is<Reshape>(); weight = weight->input(0)) views.push_back(weight);
+  if (linear->is_constant || !weight->is_constant || weight->dtype != DType::kF32) return nullptr;
+  Value integers = cast_source(weight, DType::kI8);
+  if (integers == nullptr) return nullptr;
+  for (auto view = views.rbegin(); view != views.rend(); ++view) integers = b.make((*view)->op, {integers});
+  return b.linear(linear->input(0), dequantize(b, integers, {1, 0, kInt8Range}), linear->optional_input(2));
+}
+
 }  // namespace
 
 void recompose_quantization(Graph& graph) {
   Rewriter::run(graph, [](Rewriter& r, Value node) -> Value {
+    if (node->is<Cast>()) return unrounded_weight(node);
+    if (node->is<Linear>()) return with_integer_weight(r, node);
     const std::optional<Dequantized> parts = match_dequantize(node);
     if (!parts) return nullptr;
     return node->is_constant ? weight(r, *parts) : activation(r, *parts);

@@ -18,7 +18,9 @@ using Kind = Datum::Kind;
 class Import {
  public:
   Import(Archive& archive, const Program& program, Symbols& symbols, std::set<std::string> state)
-      : program_(program), context_{graph_, symbols, AliasPool(graph_)}, weights_(archive, context_, std::move(state)) {
+      : program_(program),
+        context_{graph_, symbols, AliasPool(graph_), program.is_decomposed},
+        weights_(archive, context_, std::move(state)) {
     symbols.add_guards(graph_);
     std::vector<Datum> inputs = make_inputs();
     const std::vector<Datum> outputs = translator_.run(program.graph, inputs);
@@ -50,7 +52,7 @@ class Import {
         if (role.kind != Role::Kind::kWeight) {
           inputs[i] = user_input(input);
         } else if (program_.graph.used.contains(input.text) || overwritten.contains(role.target)) {
-          inputs[i] = weights_.load(role.target, program_.graph.meta(input.text));
+          inputs[i] = weights_.load(role, program_.graph.meta(input.text));
         }
       } catch (const Error& error) {
         fail(error.code(), role.target.empty() ? input.text : role.target, ": ", error.what());
@@ -99,6 +101,15 @@ class Import {
     }
   }
 
+  // The caller's tensor is only read, so what the model leaves in it comes back after the model's own outputs.
+  void return_written_input(std::string name, const Datum& input) {
+    graph_.set_origin({.node = name});
+    const Value value = output_value(input);
+    if (std::ranges::count(graph_.outputs, value, &graph::Port::value) > 0) return;
+    while (std::ranges::count(graph_.outputs, name, &graph::Port::name) > 0) name += "_updated";
+    builder_.output(name, value);
+  }
+
   // After run_decompositions(), what was an in-place operator is an output that overwrites an input.
   void apply_mutations(const std::vector<Datum>& inputs, const std::vector<Datum>& outputs) {
     std::unordered_map<std::string, Value> new_values;
@@ -112,9 +123,7 @@ class Import {
       const bool is_weight = program_.input_roles[i].kind == Role::Kind::kWeight;
       const std::string& name = is_weight ? program_.input_roles[i].target : program_.graph.inputs[i].text;
       if (const auto written = new_values.extract(name)) inputs[i].alias.write(written.mapped());
-      if (!is_weight && inputs[i].alias.memory_was_written()) {
-        graph_.note(cat("the model writes to its input ", name, ", but the caller's copy stays as it was"));
-      }
+      if (!is_weight && inputs[i].alias.memory_was_written()) return_written_input(name, inputs[i]);
     }
     if (!new_values.empty())
       refuse("the model overwrites ", new_values.begin()->first, ", which is not a plain tensor");

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/text.h"
 #include "importers/pt2/call_structure.h"
 #include "importers/pt2/node_metadata.h"
 
@@ -124,7 +125,8 @@ Role read_role(const Json& json) {
   if (variant == "user_input_mutation") return {Role::Kind::kUserMutation, spec["user_input_name"].text()};
   for (const char* key : {"parameter_name", "buffer_name", "tensor_constant_name"}) {
     const Json* name = spec.find(key);
-    if (name != nullptr && !variant.starts_with("gradient")) return {Role::Kind::kWeight, name->text()};
+    if (name != nullptr && !variant.starts_with("gradient"))
+      return {Role::Kind::kWeight, name->text(), variant == "parameter"};
   }
   if (variant == "custom_obj" || variant == "token") {
     refuse("the program uses a script object or an operator with side effects; export a model made of tensors only");
@@ -194,8 +196,10 @@ const TensorMeta& ExportedGraph::meta(const std::string& name) const {
 Program Program::parse(std::string_view text) {
   const Json json = Json::parse(text, "the exported program", condense_metadata);
   if (const int64_t major = json["schema_version"]["major"].integer(); major != kSchemaMajor) {
-    refuse("the export has schema version ", major, ", and only version ", kSchemaMajor,
-           " can be read; export it again with PyTorch 2.13 or 2.14");
+    const Json* version = json.find("torch_version");
+    refuse("the export", version != nullptr ? cat(", from PyTorch ", printable(version->text()), ",") : "",
+           " has schema version ", major, ", and only version ", kSchemaMajor,
+           " can be read; export it again with PyTorch 2.9 to 2.14");
   }
   const Json& module = json["graph_module"];
   Program program{.graph = read_graph(module["graph"])};
@@ -207,6 +211,10 @@ Program Program::parse(std::string_view text) {
     Range& range = program.ranges.emplace_back(Range{expression});
     if (const Json* min = bounds.find("min_val")) range.min = min->integer();
     if (const Json* max = bounds.find("max_val")) range.max = max->integer();
+  }
+  if (const Json* verifiers = json.find("verifiers")) {
+    program.is_decomposed =
+        std::ranges::any_of(verifiers->items(), [](const Json& name) { return name.text() != "TRAINING"; });
   }
   if (const Json* guards = json.find("guards_code")) {
     for (const Json& guard : guards->items()) program.guards.push_back(guard.text());

@@ -94,6 +94,7 @@ struct Role {
 
   Kind kind = Kind::kUser;
   std::string target;  // The weight that an input is, or the weight or input that an output overwrites.
+  bool is_parameter = false;
 };
 
 // The keys and positions that lead to a leaf of nested tuples, dicts and dataclasses.
@@ -113,6 +114,7 @@ struct Program {
   std::vector<LeafPath> output_paths;  // Empty for a leaf that the user did not name.
   std::vector<Range> ranges;
   std::vector<std::string> guards;
+  bool is_decomposed = false;  // It was saved after run_decompositions().
 
   static Program parse(std::string_view json);
 };

@@ -25,7 +25,8 @@ bool is_same_view(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-Datum Weights::load(const std::string& name, const TensorMeta& meta) {
+Datum Weights::load(const Role& role, const TensorMeta& meta) {
+  const std::string& name = role.target;
   const Weight& weight = archive_.weight(name);
   if (weight.is_pickled) {
     return {.kind = Datum::Kind::kSubclass, .subclass = std::make_shared<SavedObject>(archive_.read_pickled(name))};
@@ -41,7 +42,8 @@ Datum Weights::load(const std::string& name, const TensorMeta& meta) {
     const Builder b(context_.graph);
     context_.graph.set_origin({.node = name});
     const bool is_state = state_.contains(name);
-    const Value leaf = is_state ? make_state(name, tensor) : b.constant(tensor);
+    const graph::Constant constant{tensor, role.is_parameter && tensor.rank() > 1};
+    const Value leaf = is_state ? make_state(name, tensor) : b.make(constant);
     const Alias alias = context_.aliases.new_tensor(b.cast(leaf, compute_dtype(leaf->dtype)), &meta, is_state);
     loaded = siblings.insert(siblings.end(), {name, tensor, leaf, alias});
   }

@@ -17,7 +17,7 @@ class Weights {
   Weights(Archive& archive, Context& context, std::set<std::string> state)
       : archive_(archive), context_(context), state_(std::move(state)) {}
 
-  Datum load(const std::string& name, const TensorMeta& meta);
+  Datum load(const Role& role, const TensorMeta& meta);
 
   std::set<std::string> written() const;
   void add_state_updates() const;

@@ -60,6 +60,31 @@ TEST(Import, NamesPortsAsTheUserDid) {
   EXPECT_THAT(names_of(graph.outputs), ElementsAre("scores", "hidden"));
 }
 
+TEST(Import, ReturnsAWrittenInputUnderItsName) {
+  for (const char* file : {"model.pt2", "decomposed.pt2"}) {
+    EXPECT_THAT(names_of(import_pt2(fixture("writes_to_inputs", file)).outputs),
+                ElementsAre("output_0", "output_1", "cache"));
+  }
+}
+
+TEST(Import, KeepsTheWeightsOfInt8WeightOnlyAsIntegers) {
+  for (const char* file : {"model.pt2", "decomposed.pt2"}) {
+    const graph::Graph graph = import_pt2(fixture("torchao_weight_only", file));
+    const graph::Values nodes = graph.live_nodes();
+    const auto last = std::find_if(nodes.rbegin(), nodes.rend(), std::mem_fn(&graph::Node::is<graph::Linear>));
+    ASSERT_NE(last, nodes.rend());
+    EXPECT_TRUE((*last)->input(1)->is<graph::Dequantize>()) << file;
+  }
+}
+
+TEST(Import, FindsDynamicQuantizationAmongRoundingsTo16Bits) {
+  for (const char* name : {"torchao_bfloat16", "torchao_float16"}) {
+    const graph::Graph graph = import_pt2(fixture(name, "decomposed.pt2"));
+    EXPECT_EQ(std::ranges::count_if(graph.live_nodes(), &graph::Node::is<graph::Quantize>), 1) << name;
+    EXPECT_EQ(std::ranges::count_if(graph.live_nodes(), &graph::Node::is<graph::Dequantize>), 2) << name;
+  }
+}
+
 TEST(Import, LeavesWeightsInTheFile) {
   const SharedBytes file = fixture("as_saved");
   const graph::Graph graph = import_pt2(file);

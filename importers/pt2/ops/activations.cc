@@ -53,7 +53,8 @@ Value threshold(Call& c) {
 
 Value hardshrink(Call& c) {
   const Value x = c.self().floating();
-  return c.where(c.binary(Fn::kLessEqual, c.unary(Fn::kAbs, x), c["lambd"].real(0.5)), like(c, x, 0), x);
+  const Value margin = c.rounded(c["lambd"].as(x->dtype, 0.5), c.self().logical_dtype());
+  return c.where(c.binary(Fn::kLessEqual, c.unary(Fn::kAbs, x), margin), like(c, x, 0), x);
 }
 
 Value softshrink(Call& c) {
@@ -94,8 +95,8 @@ constexpr Row kActivationRows[] = {
     {"softplus",
      [](Call& c) { return softplus_of(c, c.self().floating(), c["beta"].real(1), c["threshold"].real(20)); }},
     {"log_sigmoid log_sigmoid_forward", [](Call& c) { return log_sigmoid(c, c.self().floating()); }},
-    {"threshold", threshold},
-    {"hardshrink", hardshrink},
+    {"threshold", on_stored_values<threshold>},
+    {"hardshrink", on_stored_values<hardshrink>},
     {"softshrink", softshrink},
     {"glu", glu},
     {"dropout feature_dropout alpha_dropout feature_alpha_dropout", dropout},

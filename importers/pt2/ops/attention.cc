@@ -15,15 +15,26 @@ Value with_one_batch_axis(Call& c, Value x, const Shape& batch, bool may_broadca
   return merge_axes(c, x, 0, count);
 }
 
+// The fused op has only float32. Every operand has all the heads.
+Value written_out_attention(Call& c, Value query, Value key, Value value, Value mask) {
+  const Value hidden = like(c, query, -kInfinity);
+  Value scores = c.matmul(query, c.transpose(key, 2, 3));
+  if (mask != nullptr) scores = is_float(mask->dtype) ? c.add(scores, mask) : c.where(mask, scores, hidden);
+  if (c["is_causal"].flag()) {
+    scores = c.where(c.binary(Fn::kLess, c.iota(query->shape[2], 2, 4), c.iota(key->shape[2], 3, 4)), hidden, scores);
+  }
+  return c.matmul(safe_softmax(c, scores, 3), value);
+}
+
 Value scaled_dot_product_attention(Call& c) {
   c.ignore({"enable_gqa"});
   if (c["dropout_p"].real(0) != 0) refuse_training_mode();
   const Shape result = c.result_shape();
   const Shape padded = joined(Shape(std::max<size_t>(result.size(), 4) - result.size(), 1), result);
   const Shape batch = part_of(padded, 0, static_cast<int>(padded.size()) - 3);
-  Value query = with_one_batch_axis(c, c.at(0).float32(), batch);
-  Value key = with_one_batch_axis(c, c.at(1).float32(), batch);
-  Value value = with_one_batch_axis(c, c.at(2).float32(), batch);
+  Value query = with_one_batch_axis(c, c.at(0).floats(), batch);
+  Value key = with_one_batch_axis(c, c.at(1).floats(), batch);
+  Value value = with_one_batch_axis(c, c.at(2).floats(), batch);
 
   const Size& heads = padded[batch.size()];
   const auto with_heads = [&](Value x, const Size& count) {
@@ -31,22 +42,24 @@ Value scaled_dot_product_attention(Call& c) {
     return merge_axes(c, copies, 1, 3);
   };
   if (query->shape[1] != heads) query = with_heads(query, heads);
-  if (key->shape[1] != value->shape[1]) {
+  const DType dtype = query->dtype;
+  if (key->shape[1] != value->shape[1] || dtype == DType::kF64) {
     key = with_heads(key, heads);
     value = with_heads(value, heads);
   }
 
   Value mask = c["attn_mask"].optional_tensor();
-  if (mask != nullptr)
-    mask = with_one_batch_axis(c, is_float(mask->dtype) ? c.cast(mask, DType::kF32) : mask, batch, true);
+  if (mask != nullptr) mask = with_one_batch_axis(c, is_float(mask->dtype) ? c.cast(mask, dtype) : mask, batch, true);
   const Arg given = c["scale"];
   const Size& depth = query->shape[3];
   double scale = 1;
   if (given.is_literal() || (!given.given() && depth.is_static())) {
     scale = given.given() ? given.real() : 1 / std::sqrt(static_cast<double>(depth.value()));
   } else {
-    query = c.mul(query, given.given() ? given.as(DType::kF32) : c.unary(Fn::kRsqrt, c.size_value(depth, DType::kF32)));
+    query = c.mul(query, given.given() ? given.as(dtype) : c.unary(Fn::kRsqrt, c.size_value(depth, dtype)));
   }
+  if (dtype == DType::kF64)
+    return c.reshape(written_out_attention(c, times(c, query, scale), key, value, mask), result);
   return c.reshape(
       c.make(graph::Attention{static_cast<float>(scale), c["is_causal"].flag()}, {query, key, value, mask}), result);
 }
@@ -60,7 +73,7 @@ Values multi_head(Call& c, const Values& inputs) {
   const Size depth = floor_divide(width, heads);
   Values operands;
   for (int i = 0; i < 3; ++i) {
-    const auto third = [&](const char* name) { return c.slice(c[name].float32(), 0, width * i, width); };
+    const auto third = [&](const char* name) { return c.slice(c[name].floats(), 0, width * i, width); };
     const Value projected = c.linear(inputs[i], third("qkv_weight"), third("qkv_bias"));
     operands.push_back(c.transpose(c.reshape(projected, spliced(projected->shape, 2, 3, {heads, depth})), 1, 2));
   }
@@ -71,17 +84,18 @@ Values multi_head(Call& c, const Values& inputs) {
     Value hidden = c["mask"].as(DType::kBool);
     if (hides_keys && hidden->rank() == 2) hidden = c.reshape(hidden, spliced(hidden->shape, 1, 1, {1, 1}));
     operands.push_back(c.unary(Fn::kNot, c.with_rank(hidden, 4)));
-    scores = c.where(hidden, c.scalar(-kInfinity), scores);
+    scores = c.where(hidden, like(c, scores, -kInfinity), scores);
   }
-  const Value mixed =
-      c.make(graph::Attention{.scale = static_cast<float>(scale), .hidden_rows_are_nan = true}, operands);
-  return {c.linear(merge_axes(c, c.transpose(mixed, 1, 2), 2, 4), c["proj_weight"].float32(), c["proj_bias"].float32()),
-          c.make(graph::Normalize{graph::NormalizeOp::kSoftmax, 3}, {scores})};
+  const Value weights = normalized(c, graph::NormalizeOp::kSoftmax, scores, 3);
+  const graph::Attention fused{.scale = static_cast<float>(scale), .hidden_rows_are_nan = true};
+  const Value mixed = scores->dtype == DType::kF64 ? c.matmul(weights, operands[2]) : c.make(fused, operands);
+  return {c.linear(merge_axes(c, c.transpose(mixed, 1, 2), 2, 4), c["proj_weight"].floats(), c["proj_bias"].floats()),
+          weights};
 }
 
 Values multi_head_attention(Call& c) {
   c.ignore({"need_weights"});
-  Values results = multi_head(c, {c.at(0).float32(), c.at(1).float32(), c.at(2).float32()});
+  Values results = multi_head(c, {c.at(0).floats(), c.at(1).floats(), c.at(2).floats()});
   if (c["average_attn_weights"].flag(true)) results[1] = c.reduce(ReduceOp::kMean, results[1], {1}, false);
   return results;
 }
@@ -89,16 +103,17 @@ Values multi_head_attention(Call& c) {
 Value encoder_layer(Call& c) {
   const bool norm_first = c["norm_first"].flag();
   const auto residual = [&](Value x, const char* weight, const char* bias, const auto& block) {
-    const graph::Normalize op{graph::NormalizeOp::kLayer, 2, static_cast<float>(c["eps"].real())};
-    const auto norm = [&](Value y) { return c.make(op, {y, c[weight].float32(), c[bias].float32()}); };
+    const auto norm = [&](Value y) {
+      return normalized(c, graph::NormalizeOp::kLayer, y, 2, c["eps"].real(), c[weight].floats(), c[bias].floats());
+    };
     return norm_first ? c.add(x, block(norm(x))) : norm(c.add(x, block(x)));
   };
-  const Value attended = residual(c.self().float32(), "norm_weight_1", "norm_bias_1",
-                                  [&](Value x) { return multi_head(c, {x, x, x})[0]; });
+  const Value attended =
+      residual(c.self().floats(), "norm_weight_1", "norm_bias_1", [&](Value x) { return multi_head(c, {x, x, x})[0]; });
   return residual(attended, "norm_weight_2", "norm_bias_2", [&](Value x) {
-    x = c.linear(x, c["ffn_weight_1"].float32(), c["ffn_bias_1"].float32());
+    x = c.linear(x, c["ffn_weight_1"].floats(), c["ffn_bias_1"].floats());
     x = c["use_gelu"].flag() ? c.unary(Fn::kGelu, x) : c.clamp(x, 0, kInfinity);
-    return c.linear(x, c["ffn_weight_2"].float32(), c["ffn_bias_2"].float32());
+    return c.linear(x, c["ffn_weight_2"].floats(), c["ffn_bias_2"].floats());
   });
 }
 

@@ -77,37 +77,35 @@ Complex multiplied(Call& c, const Complex& x, const Complex& y) {
   return complex_product(c, x, y, [&](Value a, Value b) { return c.mul(a, b); });
 }
 
-Value squared_magnitude(Call& c, const Complex& z) {
-  const Complex squares = z.map([&](Value x) { return c.unary(Fn::kSquare, x); });
-  return plus_optional(c, squares.real, squares.imaginary);
+Value magnitude_of(Call& c, const Complex& z) {
+  return z.imaginary != nullptr ? length_of(c, z.real, z.imaginary) : c.unary(Fn::kAbs, z.real);
 }
 
 Complex complex_divide(Call& c) {
   const Complex divisor = operand_at(c, 1);
   if (divisor.imaginary == nullptr) return operand_at(c, 0).map([&](Value x) { return c.div(x, divisor.real); });
-  const Value norm = squared_magnitude(c, divisor);
-  return multiplied(c, operand_at(c, 0), conjugated(c, divisor)).map([&](Value x) { return c.div(x, norm); });
+  const auto shrunk = [&](Value x) { return c.div(x, magnitude_of(c, divisor)); };
+  return multiplied(c, operand_at(c, 0), conjugated(c, divisor.map(shrunk))).map(shrunk);
 }
 
 Complex polar(Call& c, Value magnitude, Value angle) {
   return from_angle(c, angle).map([&](Value x) { return c.mul(magnitude, x); });
 }
 
-Complex narrow_operand(const Arg& argument) {
+Complex factor_operand(const Arg& argument) {
   const bool is_complex = argument.datum().kind == Kind::kComplex;
-  return is_complex ? Complex{argument.items()[0].float32(), argument.items()[1].float32()}
-                    : Complex{argument.float32()};
+  return is_complex ? Complex{argument.items()[0].floats(), argument.items()[1].floats()} : Complex{argument.floats()};
 }
 
 Complex complex_matrix_product(Call& c) {
-  return complex_product(c, narrow_operand(c.at(0)), narrow_operand(c.at(1)),
+  return complex_product(c, factor_operand(c.at(0)), factor_operand(c.at(1)),
                          [&](Value a, Value b) { return matmul(c, a, b); });
 }
 
 Complex complex_einsum(Call& c) {
   const std::vector<Arg> tensors = c["tensors"].items();
   if (tensors.size() != 2) refuse("an einsum of complex tensors must have two operands");
-  return complex_product(c, narrow_operand(tensors[0]), narrow_operand(tensors[1]),
+  return complex_product(c, factor_operand(tensors[0]), factor_operand(tensors[1]),
                          [&](Value a, Value b) { return einsum_of(c, {a, b}); });
 }
 
@@ -139,7 +137,7 @@ constexpr Row kComplexRows[] = {
      }},
     {"polar", [](Call& c) { return polar(c, c.at(0).tensor(), c.at(1).tensor()); }},
     {"exp", [](Call& c) { return polar(c, c.unary(Fn::kExp, part(c, 0).read()), part(c, 1).read()); }},
-    {"abs", [](Call& c) { return c.unary(Fn::kSqrt, squared_magnitude(c, operand_at(c, 0))); }},
+    {"abs", [](Call& c) { return magnitude_of(c, operand_at(c, 0)); }},
     {"angle", [](Call& c) { return c.binary(Fn::kAtan2, part(c, 1).read(), part(c, 0).read()); }},
     {"mul", [](Call& c) { return multiplied(c, operand_at(c, 0), operand_at(c, 1)); }},
     {"div", complex_divide},

@@ -1,7 +1,10 @@
 #include "importers/pt2/ops/compose.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
+
+#include "graph/queries.h"
 
 namespace xg::importers::pt2 {
 
@@ -20,6 +23,27 @@ Value scaled_by(const Builder& b, Value x, const Arg& factor) {
 }
 
 Value plus_optional(const Builder& b, Value x, Value addend) { return addend != nullptr ? b.add(x, addend) : x; }
+
+Operands promoted_pair(Call& c, const Arg& a, const Arg& b, bool to_float) {
+  DType dtype = promoted_logical_dtype({a, b});
+  if (to_float && !is_float(dtype)) dtype = DType::kF32;
+  const auto converted = [&](const Arg& operand) {
+    const Value x = operand.as(compute_dtype(dtype));
+    return operand.is_literal() && is_half(dtype) ? as_stored(c, x, dtype) : c.rounded(x, dtype);
+  };
+  return {converted(a), converted(b)};
+}
+
+void require_integer_divisor(Call& c, Value dividend, Value divisor) {
+  if (is_float(divisor->dtype)) return;
+  if (divisor->is_constant && graph::all_elements(divisor, [](double x) { return x != 0; })) return;
+  if (const auto* size = divisor->as<graph::SizeValue>(); size != nullptr && size->size.lowest() > 0) return;
+  const Size count = element_count(dividend->shape);
+  if (count == Size(0)) return;
+  Value holds = c.cast(divisor, DType::kBool);
+  if (count.lowest() == 0) holds = c.binary(Fn::kOr, holds, c.size_value(equals(count, 0), DType::kBool));
+  c.require_true(holds, "an integer is divided by zero");
+}
 
 Value lowest_value(const Builder& b, DType dtype) {
   return is_float(dtype) ? b.scalar(-kInfinity, dtype) : b.integer(info(dtype).lowest, dtype);
@@ -109,6 +133,37 @@ Value vector_norm(const Builder& b, Value x, double p, const Axes& axes) {
   if (p == 1) return sum(magnitude);
   if (std::isinf(p)) return b.reduce(p > 0 ? ReduceOp::kMaximum : ReduceOp::kMinimum, magnitude, axes);
   return b.binary(Fn::kPow, sum(b.binary(Fn::kPow, magnitude, p)), 1 / p);
+}
+
+Value length_of(const Builder& b, Value x, Value y) {
+  x = b.unary(Fn::kAbs, x);
+  y = b.unary(Fn::kAbs, y);
+  const Value longer = b.binary(Fn::kMaximum, x, y);
+  const Value unit = x->dtype == DType::kF64 ? b.clamp(longer, DBL_MIN, DBL_MAX) : b.clamp(longer, FLT_MIN, FLT_MAX);
+  const Value ratio = b.div(b.binary(Fn::kMinimum, x, y), unit);
+  return b.mul(longer, b.unary(Fn::kSqrt, plus(b, b.unary(Fn::kSquare, ratio), 1)));
+}
+
+Value normalized(const Builder& b, graph::NormalizeOp op, Value x, int axis, double eps, Value weight, Value bias) {
+  using enum graph::NormalizeOp;
+  if (x->dtype != DType::kF64) return b.make(graph::Normalize{op, axis, static_cast<float>(eps)}, {x, weight, bias});
+  if (x->shape.at(axis) == Size(0)) return x;
+  const auto along = [&](ReduceOp how, Value terms) { return b.reduce(how, terms, {axis}); };
+  if (op == kSoftmax || op == kLogSoftmax) {
+    x = b.sub(x, along(ReduceOp::kMaximum, x));
+    const Value powers = b.unary(Fn::kExp, x);
+    const Value total = along(ReduceOp::kSum, powers);
+    return op == kSoftmax ? b.div(powers, total) : b.sub(x, b.unary(Fn::kLog, total));
+  }
+  if (op == kLayer) x = b.sub(x, along(ReduceOp::kMean, x));
+  x = b.mul(x, b.unary(Fn::kRsqrt, plus(b, along(ReduceOp::kMean, b.unary(Fn::kSquare, x)), eps)));
+  return plus_optional(b, weight != nullptr ? b.mul(x, weight) : x, bias);
+}
+
+Value safe_softmax(const Builder& b, Value x, int axis) {
+  if (x->shape.at(axis) == Size(0)) return x;
+  const Value is_hidden = b.binary(Fn::kEqual, b.reduce(ReduceOp::kMaximum, x, {axis}), -kInfinity);
+  return b.where(is_hidden, like(b, x, 0), normalized(b, graph::NormalizeOp::kSoftmax, x, axis));
 }
 
 Value log_sigmoid(const Builder& b, Value x) {

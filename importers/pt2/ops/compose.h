@@ -23,6 +23,18 @@ Value clamp_index(const Builder& b, Value index, const Size& size);
 Value scaled_by(const Builder& b, Value x, const Arg& factor);  // None is 1.
 Value plus_optional(const Builder& b, Value x, Value addend);
 
+struct Operands {
+  Value a;
+  Value b;
+};
+
+// In their common dtype, and rounded to it if they are numbers or the call rounds that. With `to_float`,
+// integers become float32.
+Operands promoted_pair(Call& c, const Arg& a, const Arg& b, bool to_float = false);
+
+// Fails the call if an integer `divisor` is 0 anywhere that it divides, as PyTorch does.
+void require_integer_divisor(Call& c, Value dividend, Value divisor);
+
 // The extremes of a dtype, which for floats are the infinities.
 Value lowest_value(const Builder& b, DType dtype);
 Value highest_value(const Builder& b, DType dtype);
@@ -49,6 +61,15 @@ Value pad_or_cut(const Builder& b, Value x, Shape before, Shape after, Value fil
 
 // The p-norm over some axes, which stay with size 1.
 Value vector_norm(const Builder& b, Value x, double p, const Axes& axes);
+
+// The root of x * x + y * y, with no square that could overflow or vanish.
+Value length_of(const Builder& b, Value x, Value y);
+
+// graph::Normalize, which for float64 is written out. A weight and a bias need `axis` to be the last.
+Value normalized(const Builder& b, graph::NormalizeOp op, Value x, int axis, double eps = 0, Value weight = nullptr,
+                 Value bias = nullptr);
+
+Value safe_softmax(const Builder& b, Value x, int axis);  // A row that is masked everywhere gives zeros.
 
 Value log_sigmoid(const Builder& b, Value x);
 

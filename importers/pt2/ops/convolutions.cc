@@ -22,7 +22,7 @@ Value spread_depth(Call& c, Value x, const WindowAxis& depth, int64_t output_pad
 
 Value convolve(Call& c, bool transposed) {
   c.ignore({"benchmark", "deterministic", "cudnn_enabled", "allow_tf32"});
-  Value weight = c["weight"].float32();
+  Value weight = c["weight"].floats();
   XG_REQUIRE(weight->rank() >= 3 && weight->rank() <= 5, "its weight must have 3 to 5 axes");
   const int spatial_rank = weight->rank() - 2;
   const WindowAxes axes = read_window(c, static_sizes(part_of(weight->shape, 2, weight->rank())));
@@ -32,13 +32,13 @@ Value convolve(Call& c, bool transposed) {
   weight = channels_last(c, transposed ? swap_channel_roles(c, weight, groups) : weight);
 
   const auto on_planes = [&](Value images, Value kernel) {
-    const Values operands = {images, kernel, c["bias"].optional_float32()};
+    const Values operands = {images, kernel, c["bias"].optional_floats()};
     if (!transposed) return c.make(graph::Conv{plane_of(axes), groups}, operands);
     const graph::Window::Pair output_padding = {spatial_rank > 1 ? extra[spatial_rank - 2] : 0, extra.back()};
     return c.make(graph::ConvTranspose{plane_of(axes), groups, output_padding}, operands);
   };
 
-  Value x = channels_last(c, with_batch(c, c.self().float32(), spatial_rank));
+  Value x = channels_last(c, with_batch(c, c.self().floats(), spatial_rank));
   if (spatial_rank == 1) {
     x = c.squeeze(on_planes(c.unsqueeze(x, 1), c.unsqueeze(weight, 1)), {1});
   } else if (spatial_rank == 2) {

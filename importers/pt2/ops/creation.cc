@@ -1,5 +1,6 @@
 #include <numbers>
 
+#include "graph/queries.h"
 #include "graph/reference/interpreter.h"
 #include "importers/pt2/ops/compose.h"
 #include "importers/pt2/ops/table.h"
@@ -90,11 +91,20 @@ Value frequencies(Call& c) {
   return c.div(c.cast(steps, c.result_dtype()), scaled_by(c, c.size_value(count, c.result_dtype()), c["d"]));
 }
 
+// What a product gives in bfloat16 is widened as it is: rounding it would take a pass over, say, all the logits.
+bool is_rounded_before_cast(const Arg& source, DType to) {
+  Value x = source.tensor();
+  while (x->is_view()) x = x->input(0);
+  return source.logical_dtype() == DType::kF16 || !is_float(to) || is_half(to) || graph::is_pointwise(x);
+}
+
 Value converted(Call& c, const Arg& source) {
-  const DType dtype = c.result_meta().dtype();
-  return source.logical_dtype() == dtype
-             ? source.as(compute_dtype(dtype))
-             : rounded_to(c, source.is_tensor() ? source.tensor() : source.as(dtype), dtype);
+  const DType from = source.logical_dtype();
+  const DType to = c.result_meta().dtype();
+  if (from == to) return source.as(compute_dtype(to));
+  if (!source.is_tensor()) return rounded_to(c, source.as(to), to);
+  const bool rounds = is_half(from) && is_rounded_before_cast(source, to);
+  return rounded_to(c, rounds ? as_stored(c, source.tensor(), from) : source.tensor(), to);
 }
 
 Value to_copy(Call& c) {

@@ -21,19 +21,17 @@ Value unary(Call& c) {
 // Whole numbers are already rounded.
 template <Fn fn>
 Value rounding(Call& c) {
+  c.set_rounding(HalfRounding::kBoth);
   const Value x = c.self().tensor();
   return is_float(x->dtype) ? c.unary(fn, x) : x;
 }
 
-struct Operands {
-  Value a;
-  Value b;
-};
+Operands promoted(Call& c, bool to_float = false) { return promoted_pair(c, c.at(0), c.at(1), to_float); }
 
-Operands promoted(Call& c, bool to_float = false) {
-  DType dtype = promoted_dtype({c.at(0), c.at(1)});
-  if (to_float && !is_float(dtype)) dtype = DType::kF32;
-  return {c.at(0).as(dtype), c.at(1).as(dtype)};
+// PyTorch multiplies and divides 16-bit floats by a single number without rounding that.
+Operands factors(Call& c, bool to_float = false) {
+  const auto [a, b] = promoted(c, to_float);
+  return {a, b->rank() == 0 ? c.at(1).as(b->dtype) : b};
 }
 
 Value apply(Call& c, Fn fn, Value a, Value b) {
@@ -51,10 +49,11 @@ Value binary(Call& c) {
   return apply(c, fn, a, b);
 }
 
-template <Fn fn>
-Value swapped(Call& c) {
+template <Fn fn, bool swapped = false>
+Value comparison(Call& c) {
+  c.set_rounding(HalfRounding::kBoth);
   const auto [a, b] = promoted(c);
-  return apply(c, fn, b, a);
+  return swapped ? apply(c, fn, b, a) : apply(c, fn, a, b);
 }
 
 template <Fn fn>
@@ -82,11 +81,32 @@ Value add_combined(Call& c) {
   return c.add(c.self().as(dtype), c.binary(fn, scaled_by(c, c.at(1).as(dtype), c["value"]), c.at(2).as(dtype)));
 }
 
+Value multiply(Call& c) {
+  const auto [a, b] = factors(c);
+  return apply(c, Fn::kMultiply, a, b);
+}
+
+// The quotient rounded to a whole number, or what is then left over.
+template <Fn fn>
+Value whole_division(Call& c) {
+  c.set_rounding(HalfRounding::kBoth);
+  const auto [a, b] = fn == Fn::kRemainder || fn == Fn::kFmod ? promoted(c) : factors(c);
+  require_integer_divisor(c, a, b);
+  const Value result = c.binary(fn, a, b);
+  if (fn != Fn::kDivide || !is_float(a->dtype)) return result;
+  return c.unary(Fn::kTrunc, b->rank() == 0 ? result : c.rounded(result, c.result_meta().dtype()));
+}
+
 Value divide(Call& c) {
   const std::string_view mode = c["rounding_mode"].text();
-  const auto [a, b] = promoted(c, mode.empty());
-  if (mode == "floor") return c.binary(Fn::kFloorDivide, a, b);
-  return mode == "trunc" && is_float(a->dtype) ? c.unary(Fn::kTrunc, c.div(a, b)) : c.div(a, b);
+  if (!mode.empty()) return mode == "floor" ? whole_division<Fn::kFloorDivide>(c) : whole_division<Fn::kDivide>(c);
+  const auto [a, b] = factors(c, true);
+  return c.div(a, b);
+}
+
+Value fraction(Call& c) {
+  const Value whole = rounding<Fn::kTrunc>(c);
+  return c.sub(c.self().tensor(), whole);
 }
 
 Value power(Call& c) {
@@ -126,6 +146,7 @@ Value masked_fill(Call& c) {
 }
 
 Value round(Call& c) {
+  c.set_rounding(HalfRounding::kBoth);
   const Value x = c.self().tensor();
   const int64_t decimals = c["decimals"].integer(0);
   if (!is_float(x->dtype)) return x;
@@ -133,6 +154,11 @@ Value round(Call& c) {
   const Value power = like(c, x, std::pow(10.0, std::abs(static_cast<double>(decimals))));
   if (decimals > 0) return c.div(c.unary(Fn::kRound, c.mul(x, power)), power);
   return c.mul(c.unary(Fn::kRound, c.div(x, power)), power);
+}
+
+Value stored_floats(Call& c) {
+  c.set_rounding(HalfRounding::kBoth);
+  return c.self().floating();
 }
 
 Value equals_number(Call& c, Value x, double number) { return c.binary(Fn::kEqual, x, number); }
@@ -171,7 +197,13 @@ Value logarithm(Call& c, double log_of_e) {
 
 Value logit(Call& c) {
   Value x = c.self().floating();
-  if (const double eps = c["eps"].real(-1); eps >= 0) x = c.clamp(x, eps, 1 - eps);
+  if (const double eps = c["eps"].real(-1); eps >= 0) {
+    const Value low = rounded_to(c, like(c, x, eps), c.result_meta().dtype());
+    const Value high = rounded_to(c, c.sub(like(c, x, 1), low), c.result_meta().dtype());
+    const Value capped = c.binary(Fn::kMinimum, x, high);
+    // Above one half the bounds cross, and the lower one is tried first.
+    x = eps > 0.5 ? c.where(c.binary(Fn::kLess, x, low), low, capped) : c.binary(Fn::kMaximum, capped, low);
+  }
   return c.unary(Fn::kLog, c.div(x, c.sub(like(c, x, 1), x)));
 }
 
@@ -202,10 +234,23 @@ Value sinc(Call& c) {
   return c.where(equals_number(c, angle, 0), like(c, angle, 1), c.div(c.unary(Fn::kSin, angle), angle));
 }
 
+// An infinity outweighs even a NaN.
 Value hypotenuse(Call& c) {
   const auto [a, b] = promoted(c, true);
-  const auto square = [&](Value x) { return c.unary(Fn::kSquare, c.cast(x, DType::kF64)); };
-  return c.cast(c.unary(Fn::kSqrt, c.add(square(a), square(b))), a->dtype);
+  const auto is_infinite = [&](Value x) { return equals_number(c, c.unary(Fn::kAbs, x), kInfinity); };
+  const Value length = c.cast(length_of(c, c.cast(a, DType::kF64), c.cast(b, DType::kF64)), a->dtype);
+  return c.where(c.binary(Fn::kOr, is_infinite(a), is_infinite(b)), like(c, a, kInfinity), length);
+}
+
+// With a whole exponent the result may fit where the power alone does not, so that is applied in three parts.
+Value load_exponent(Call& c) {
+  const DType dtype = c.result_dtype();
+  const auto times_power = [&](Value x, Value n) { return c.mul(x, c.binary(Fn::kPow, like(c, x, 2), n)); };
+  if (is_float(c.at(1).logical_dtype())) return times_power(c.self().as(dtype), c.at(1).as(dtype));
+  const Value n = c.clamp(c.at(1).as(DType::kF64), -2200, 2200);
+  const Value third = c.unary(Fn::kTrunc, c.binary(Fn::kDivide, n, 3.0));
+  const Value x = times_power(times_power(c.self().as(DType::kF64), third), third);
+  return c.cast(times_power(x, c.sub(n, times(c, third, 2))), dtype);
 }
 
 Value copy_sign(Call& c) {
@@ -229,7 +274,7 @@ constexpr Row kElementwiseRows[] = {
     {"ceil", rounding<Fn::kCeil>},
     {"trunc fix", rounding<Fn::kTrunc>},
     {"round", round},
-    {"frac", [](Call& c) { return c.sub(c.self().tensor(), rounding<Fn::kTrunc>(c)); }},
+    {"frac", fraction},
     {"sqrt", on_floats<Fn::kSqrt>},
     {"rsqrt", on_floats<Fn::kRsqrt>},
     {"reciprocal", on_floats<Fn::kReciprocal>},
@@ -256,7 +301,7 @@ constexpr Row kElementwiseRows[] = {
     {"atanh arctanh", on_floats<Fn::kAtanh>},
     {"sinc special_sinc", sinc},
     {"erf special_erf", on_floats<Fn::kErf>},
-    {"erfc special_erfc", [](Call& c) { return plus(c, c.unary(Fn::kNegate, on_floats<Fn::kErf>(c)), 1); }},
+    {"erfc special_erfc", on_floats<Fn::kErfc>},
     {"special_ndtr",
      [](Call& c) {
        return times(c, plus(c, c.unary(Fn::kErf, times(c, c.self().floating(), 1 / std::numbers::sqrt2)), 1), 0.5);
@@ -265,29 +310,25 @@ constexpr Row kElementwiseRows[] = {
     {"deg2rad", [](Call& c) { return times(c, c.self().floating(), std::numbers::pi / 180); }},
     {"rad2deg", [](Call& c) { return times(c, c.self().floating(), 180 / std::numbers::pi); }},
     {"isnan", [](Call& c) { return is_nan(c, c.self().tensor()); }},
-    {"isinf", [](Call& c) { return equals_number(c, c.unary(Fn::kAbs, c.self().floating()), kInfinity); }},
-    {"isposinf", [](Call& c) { return equals_number(c, c.self().floating(), kInfinity); }},
-    {"isneginf", [](Call& c) { return equals_number(c, c.self().floating(), -kInfinity); }},
-    {"isfinite", [](Call& c) { return is_finite(c, c.self().floating()); }},
+    {"isinf", [](Call& c) { return equals_number(c, c.unary(Fn::kAbs, stored_floats(c)), kInfinity); }},
+    {"isposinf", [](Call& c) { return equals_number(c, stored_floats(c), kInfinity); }},
+    {"isneginf", [](Call& c) { return equals_number(c, stored_floats(c), -kInfinity); }},
+    {"isfinite", [](Call& c) { return is_finite(c, stored_floats(c)); }},
     {"signbit", [](Call& c) { return sign_bit(c, c.self().floating()); }},
-    {"nan_to_num", nan_to_num},
+    {"nan_to_num", on_stored_values<nan_to_num>},
     {"add", with_alpha<Fn::kAdd>},
     {"sub subtract", with_alpha<Fn::kSubtract>},
     {"rsub", [](Call& c) { return c.sub(promoted(c).b, scaled_by(c, promoted(c).a, c["alpha"])); }},
-    {"mul multiply", binary<Fn::kMultiply>},
+    {"mul multiply", multiply},
     {"div divide true_divide", divide},
-    {"floor_divide", binary<Fn::kFloorDivide>},
-    {"remainder", binary<Fn::kRemainder>},
-    {"fmod", binary<Fn::kFmod>},
+    {"floor_divide", whole_division<Fn::kFloorDivide>},
+    {"remainder", whole_division<Fn::kRemainder>},
+    {"fmod", whole_division<Fn::kFmod>},
     {"pow", power},
     {"float_power", [](Call& c) { return c.binary(Fn::kPow, c.at(0).as(DType::kF64), c.at(1).as(DType::kF64)); }},
     {"atan2 arctan2", binary<Fn::kAtan2, true>},
     {"hypot", hypotenuse},
-    {"ldexp",
-     [](Call& c) {
-       const auto [x, exponent] = promoted(c, true);
-       return c.mul(x, c.binary(Fn::kPow, like(c, x, 2), exponent));
-     }},
+    {"ldexp", load_exponent},
     {"copysign", copy_sign},
     {"heaviside", heaviside},
     {"logaddexp", log_add_exp},
@@ -301,13 +342,13 @@ constexpr Row kElementwiseRows[] = {
     {"addcmul", add_combined<Fn::kMultiply>},
     {"addcdiv", add_combined<Fn::kDivide>},
     {"lerp", lerp},
-    {"eq", binary<Fn::kEqual>},
-    {"ne not_equal", binary<Fn::kNotEqual>},
-    {"lt less", binary<Fn::kLess>},
-    {"le less_equal", binary<Fn::kLessEqual>},
-    {"gt greater", swapped<Fn::kLess>},
-    {"ge greater_equal", swapped<Fn::kLessEqual>},
-    {"isclose", is_close},
+    {"eq", comparison<Fn::kEqual>},
+    {"ne not_equal", comparison<Fn::kNotEqual>},
+    {"lt less", comparison<Fn::kLess>},
+    {"le less_equal", comparison<Fn::kLessEqual>},
+    {"gt greater", comparison<Fn::kLess, true>},
+    {"ge greater_equal", comparison<Fn::kLessEqual, true>},
+    {"isclose", on_stored_values<is_close>},
     {"bitwise_and __and__", binary<Fn::kAnd>},
     {"bitwise_or __or__", binary<Fn::kOr>},
     {"bitwise_xor __xor__", binary<Fn::kXor>},
@@ -323,6 +364,8 @@ constexpr Row kElementwiseRows[] = {
 
 }  // namespace
 
-Family elementwise_family() { return {"Arithmetic, comparison and logic", kElementwiseRows}; }
+Family elementwise_family() {
+  return {.title = "Arithmetic, comparison and logic", .rows = kElementwiseRows, .rounding = HalfRounding::kFloat16};
+}
 
 }  // namespace xg::importers::pt2

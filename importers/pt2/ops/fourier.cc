@@ -19,7 +19,7 @@ Complex roots_of_unity(Call& c, const Size& rows, const Size& columns, const Siz
   const Value steps = c.binary(Fn::kRemainder, c.mul(c.iota(rows, 0, 2), c.iota(columns, 1, 2)), c.size_value(period));
   const Value turns = c.div(c.cast(steps, DType::kF64), c.size_value(period, DType::kF64));
   return from_angle(c, times(c, turns, (forward ? -2 : 2) * std::numbers::pi)).map([&](Value x) {
-    return c.cast(x, DType::kF32);
+    return c.cast(x, c.result_dtype());
   });
 }
 
@@ -64,19 +64,14 @@ Complex transformed(Call& c, Complex z, const Size& length, const Size& count, b
 Complex with_mirror_weights(Call& c, const Complex& z, const Size& length) {
   const Value twice = times(c, c.iota(z.real->shape.back()), 2);
   const Value is_paired = c.cast(c.binary(Fn::kRemainder, twice, c.size_value(length)), DType::kBool);
-  return z.map([&](Value x) { return c.mul(x, c.where(is_paired, c.scalar(2), c.scalar(1))); });
+  return z.map([&](Value x) { return c.mul(x, c.where(is_paired, like(c, x, 2), like(c, x, 1))); });
 }
 
 // `root` scales the result by the element count to the power 0, -1/2 or -1.
 Complex scaled(Call& c, const Complex& z, const Size& count, int64_t root) {
   if (root == 0) return z;
-  const Value factor = c.unary(root == 1 ? Fn::kRsqrt : Fn::kReciprocal, c.size_value(count, DType::kF32));
+  const Value factor = c.unary(root == 1 ? Fn::kRsqrt : Fn::kReciprocal, c.size_value(count, c.result_dtype()));
   return z.map([&](Value x) { return c.mul(x, factor); });
-}
-
-Complex in_result_dtype(Call& c, const Complex& z) {
-  if (c.result_dtype() == DType::kF64) c.graph().note("float64 Fourier transforms are computed in float32");
-  return z.map([&](Value x) { return c.cast(x, c.result_dtype()); });
 }
 
 Axes transformed_axes(Call& c, int rank, int default_count) {
@@ -90,7 +85,7 @@ Axes transformed_axes(Call& c, int rank, int default_count) {
 // `default_count` is how many of the last axes are transformed if none is named, or 0 for all.
 template <Transform kind, bool inverse, int default_count>
 auto fourier(Call& c) {
-  Complex z = complex_operand(c.self(), DType::kF32);
+  Complex z = complex_operand(c.self(), c.result_dtype());
   const int last = z.real->rank() - 1;
   Axes axes = transformed_axes(c, last + 1, default_count);
   XG_REQUIRE(!axes.empty(), "it has no axis to transform");
@@ -115,7 +110,7 @@ auto fourier(Call& c) {
   }
   const std::string_view norm = c["norm"].text("backward");
   const int64_t named_root = norm == "ortho" ? 1 : ((norm == "forward") == forward ? 2 : 0);
-  z = in_result_dtype(c, scaled(c, z, total, c["normalization"].integer(named_root)));
+  z = scaled(c, z, total, c["normalization"].integer(named_root));
   if constexpr (kind == Transform::kToReal) {
     return z.real;
   } else {
@@ -126,20 +121,21 @@ auto fourier(Call& c) {
 // The signal comes here already padded for centred frames.
 Complex stft(Call& c) {
   c.ignore({"onesided", "return_complex"});
-  if (c["center"].flag() || c["align_to_window"].flag())
+  if (c["center"].flag(c.target().ends_with(".center")) || c["align_to_window"].flag())
     refuse("frames that are aligned in this way are not supported");
   c.ignore({"pad_mode"});
   const Size length = c["n_fft"].size();
   const Size covered = c["win_length"].size(length);
   const Size margin = floor_divide(length - covered, 2);
-  const Value window = pad_axis(c, c["window"].given() ? c["window"].as(DType::kF32) : c.full({covered}, 1), 0, margin,
-                                length - covered - margin);
-  const Complex signal = complex_operand(c.self(), DType::kF32);
+  const Value window =
+      pad_axis(c, c["window"].given() ? c["window"].as(c.result_dtype()) : c.full({covered}, 1, c.result_dtype()), 0,
+               margin, length - covered - margin);
+  const Complex signal = complex_operand(c.self(), c.result_dtype());
   const int last = signal.real->rank() - 1;
   const graph::Unfold frames{last, length, c["hop_length"].given() ? c["hop_length"].integer() : length.value() / 4};
   const Complex windowed = signal.map([&](Value x) { return c.mul(c.make(frames, {x}), window); });
   const Complex spectra = transformed(c, windowed, length, c.result_shape().at(last), true);
-  return in_result_dtype(c, scaled(c, spectra, length, c["normalized"].flag() ? 1 : 0)).map([&](Value x) {
+  return scaled(c, spectra, length, c["normalized"].flag() ? 1 : 0).map([&](Value x) {
     return c.transpose(x, last, last + 1);
   });
 }

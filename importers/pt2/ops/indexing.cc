@@ -73,11 +73,14 @@ Value embedding_bag(Call& c) {
   const Value by_offsets = plus(c, c.slice(c.make(graph::Scan{ReduceOp::kSum, 0}, {starts}), 0, 0, count), -1);
   // Indices past a closing offset still join the last bag in PyTorch, except in the sums of its fast kernel.
   Value bag = c.binary(Fn::kMinimum, by_offsets, c.size_value(maximum(bags - 1, 0)));
+  // The public operator counts a negative padding index from the end. To the private ones it means none.
   const int64_t padding = c["padding_idx"].integer(-1);
-  if (padding >= 0) {
-    bag = c.where(c.binary(Fn::kEqual, indices, c.integer(padding, indices->dtype)), c.size_value(bags), bag);
+  const bool has_padding = padding >= 0 || (c["padding_idx"].given() && c.target().starts_with("aten.embedding_bag"));
+  if (has_padding) {
+    const Value row = c.size_value(padding < 0 ? table->shape[0] + padding : padding, indices->dtype);
+    bag = c.where(c.binary(Fn::kEqual, indices, row), c.size_value(bags), bag);
   }
-  const Value summed_into = padding < 0 && table->dtype == DType::kF32 ? by_offsets : bag;
+  const Value summed_into = !has_padding && table->dtype == DType::kF32 ? by_offsets : bag;
   const auto collect = [&](Value rows, Value into, graph::ScatterMode how, double initial) {
     const Value empty = c.full({bags + 1, rows->shape[1]}, initial, rows->dtype);
     return c.slice(c.make(graph::Scatter{0, how}, {empty, c.as_index(c.unsqueeze(into, 1)), rows}), 0, 0, bags);

@@ -60,8 +60,8 @@ Value cross_entropy(Call& c) {
   if (c["label_smoothing"].real(0) != 0 || is_float(c["target"].logical_dtype())) {
     refuse("only class indices without smoothing are supported as targets; run_decompositions() replaces the rest");
   }
-  const Value x = c.self().float32();
-  return negative_likelihood(c, c.make(graph::Normalize{graph::NormalizeOp::kLogSoftmax, x->rank() > 1 ? 1 : 0}, {x}));
+  const Value x = c.self().floats();
+  return negative_likelihood(c, normalized(c, graph::NormalizeOp::kLogSoftmax, x, x->rank() > 1 ? 1 : 0));
 }
 
 constexpr Row kLossRows[] = {

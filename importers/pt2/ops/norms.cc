@@ -6,7 +6,6 @@
 namespace xg::importers::pt2 {
 namespace {
 
-using graph::Normalize;
 using graph::NormalizeOp;
 
 Value reciprocal_deviation(Call& c, Value variance, double eps) { return c.unary(Fn::kRsqrt, plus(c, variance, eps)); }
@@ -20,7 +19,7 @@ Values statistics(Call& c, Value x, const Axes& axes, double eps) {
 // Normalizes the rows of a tensor. Also gives those statistics, in the export's shapes, if either is used.
 Values normalized_rows(Call& c, NormalizeOp op, Value rows, double eps, Value weight = nullptr, Value bias = nullptr) {
   const int axis = rows->rank() - 1;
-  Values results = {c.make(Normalize{op, axis, static_cast<float>(eps)}, {rows, weight, bias})};
+  Values results = {normalized(c, op, rows, axis, eps, weight, bias)};
   if (op != NormalizeOp::kLayer || (!c.is_used(1) && !c.is_used(2))) return results;
   for (const Value statistic : statistics(c, rows, {axis}, eps))
     results.push_back(c.reshape(statistic, c.result_shape(results.size())));
@@ -29,12 +28,12 @@ Values normalized_rows(Call& c, NormalizeOp op, Value rows, double eps, Value we
 
 Values norm_of_last_axes(Call& c, NormalizeOp op, double default_eps) {
   c.ignore({"cudnn_enable"});
-  const Value x = c.self().float32();
+  const Value x = c.self().floats();
   const Value rows = merge_axes(c, x, x->rank() - static_cast<int>(c["normalized_shape"].items().size()), x->rank());
   const Shape row = {rows->shape.back()};
-  const Value bias = c["bias"].given() ? c.reshape(c["bias"].float32(), row) : nullptr;
-  Value weight = c["weight"].given() ? c.reshape(c["weight"].float32(), row) : nullptr;
-  if (weight == nullptr && bias != nullptr) weight = c.full(row, 1);
+  const Value bias = c["bias"].given() ? c.reshape(c["bias"].floats(), row) : nullptr;
+  Value weight = c["weight"].given() ? c.reshape(c["weight"].floats(), row) : nullptr;
+  if (weight == nullptr && bias != nullptr) weight = c.full(row, 1, x->dtype);
   Values results = normalized_rows(c, op, rows, c["eps"].real(default_eps), weight, bias);
   results[0] = c.reshape(results[0], x->shape);
   return results;
@@ -54,7 +53,7 @@ Value with_channel_affine(Call& c, Value x) {
 }
 
 Values norm_of_groups(Call& c, const Size& groups) {
-  const Value x = c.self().float32();
+  const Value x = c.self().floats();
   const Size length = floor_divide(x->shape.at(1), groups) * element_count(part_of(x->shape, 2, x->rank()));
   Values results =
       normalized_rows(c, NormalizeOp::kLayer, c.reshape(x, {x->shape[0], groups, length}), c["eps"].real(1e-5));
@@ -107,24 +106,14 @@ Value weight_norm(Call& c) {
 }
 
 Value softmax_input(Call& c) {
-  c.ignore({"half_to_float", "dtype"});
-  const Value x = c.self().tensor_of_any_rank();
-  if (x->dtype == DType::kF64) c.self().float32();
-  return c.cast(x, DType::kF32);
+  c.ignore({"half_to_float"});
+  return c.cast(c.self().tensor_of_any_rank(), c.result_dtype());
 }
 
 template <NormalizeOp op>
 Value softmax(Call& c) {
   const Value x = softmax_input(c);
-  return c.cast(c.make(Normalize{op, c["dim"].axis(x->rank())}, {x}), c.result_dtype());
-}
-
-// A row that is masked everywhere gives zeros.
-Value safe_softmax(Call& c) {
-  const Value x = softmax_input(c);
-  const Value peak = c.reduce(ReduceOp::kMaximum, x, {c["dim"].axis(x->rank())});
-  return c.where(c.binary(Fn::kEqual, peak, -kInfinity), c.scalar(0, c.result_dtype()),
-                 softmax<NormalizeOp::kSoftmax>(c));
+  return normalized(c, op, x, c["dim"].axis(x->rank()));
 }
 
 constexpr Row kNormRows[] = {
@@ -138,7 +127,8 @@ constexpr Row kNormRows[] = {
     {"_weight_norm _weight_norm_interface", weight_norm},
     {"softmax _softmax special_softmax", softmax<NormalizeOp::kSoftmax>},
     {"log_softmax _log_softmax special_log_softmax", softmax<NormalizeOp::kLogSoftmax>},
-    {"_safe_softmax", safe_softmax},
+    {"_safe_softmax",
+     [](Call& c) { return safe_softmax(c, softmax_input(c), c["dim"].axis(c.self().alias().rank())); }},
 };
 
 }  // namespace

@@ -60,12 +60,11 @@ Value search(Call& c, const Arg& sorted, const Arg& needles) {
   c.ignore({"out_int32"});
   const bool names_right = c["side"].text() == "right";
   const bool right = c["right"].flag() || names_right;
-  const DType dtype = promoted_dtype({sorted, needles});
-  Value boundaries = sorted.as(dtype);
+  auto [boundaries, values] = promoted_pair(c, sorted, needles);
   const int axis = wrap_axis(-1, boundaries->rank());
   if (const Value sorter = c["sorter"].optional_tensor()) boundaries = c.gather(boundaries, axis, c.as_index(sorter));
   const Size size = boundaries->shape.at(axis);
-  const Value values = axis == 0 ? merge_axes(c, needles.as(dtype), 0, needles.as(dtype)->rank()) : needles.as(dtype);
+  if (axis == 0) values = merge_axes(c, values, 0, values->rank());
   Value count = c.full(values->shape, 0, DType::kI64);
   const auto longest = static_cast<uint64_t>(std::min(size.highest(), kMaxTensorBytes));
   for (auto step = static_cast<int64_t>(std::bit_floor(longest)); step > 0; step /= 2) {
@@ -80,9 +79,7 @@ Value search(Call& c, const Arg& sorted, const Arg& needles) {
 
 Value isin(Call& c) {
   c.ignore({"assume_unique"});
-  const DType dtype = promoted_dtype({c.at(0), c.at(1)});
-  const Value x = c.at(0).as(dtype);
-  const Value tests = c.at(1).as(dtype);
+  const auto [x, tests] = promoted_pair(c, c.at(0), c.at(1));
   const Value matches = c.binary(Fn::kEqual, c.unsqueeze(x, x->rank()), merge_axes(c, tests, 0, tests->rank()));
   const Value count = c.reduce(ReduceOp::kSum, c.cast(matches, DType::kI64), {x->rank()}, false);
   return c.binary(c["invert"].flag() ? Fn::kEqual : Fn::kNotEqual, count, 0.0);
@@ -162,6 +159,8 @@ constexpr Row kOrderingRows[] = {
 
 }  // namespace
 
-Family ordering_family() { return {"Sorting and searching", kOrderingRows}; }
+Family ordering_family() {
+  return {.title = "Sorting and searching", .rows = kOrderingRows, .rounding = HalfRounding::kBoth};
+}
 
 }  // namespace xg::importers::pt2

@@ -70,7 +70,7 @@ Values max_pool(Call& c) {
 
 template <int kRank>
 Value avg_pool(Call& c) {
-  Value x = c.self().float32();
+  Value x = c.self().floats();
   WindowAxes axes = read_pool_window(c, x, kRank);
   const Arg divisor = c["divisor_override"];
   if (!c["count_include_pad"].flag(true) && !divisor.given()) return pooled<graph::AvgPool>(c, x, axes);
@@ -85,7 +85,7 @@ Value avg_pool(Call& c) {
     axes[i].after -= counted;
     volume *= static_cast<double>(axes[i].size);
   }
-  x = pooled<graph::AvgPool>(c, pad_or_cut(c, x, before, after, c.scalar(0)), axes);
+  x = pooled<graph::AvgPool>(c, pad_or_cut(c, x, before, after, like(c, x, 0)), axes);
   return times(c, x, volume / divisor.real(volume));
 }
 
@@ -145,7 +145,7 @@ Value adaptive_pool(Call& c, Value x, int spatial_rank) {
 
 template <int kRank>
 Value adaptive_avg_pool(Call& c) {
-  return adaptive_pool<graph::AvgPool>(c, c.self().float32(), kRank);
+  return adaptive_pool<graph::AvgPool>(c, c.self().floats(), kRank);
 }
 
 template <int kRank>

@@ -9,9 +9,9 @@
 namespace xg::importers::pt2 {
 namespace {
 
-// Floats are multiplied as float32, and integers exactly, in the result's dtype.
+// Integers are multiplied exactly, in the result's dtype.
 Value factor(Call& c, const Arg& operand) {
-  return is_float(operand.logical_dtype()) ? operand.float32() : operand.as(c.result_dtype());
+  return is_float(operand.logical_dtype()) ? operand.floats() : operand.as(c.result_dtype());
 }
 
 bool is_widened_int8(Value x) { return x->is<graph::Cast>() && x->input(0)->dtype == DType::kI8; }
@@ -38,7 +38,7 @@ Value matrix_product(Call& c, Value a, Value b) {
       b->shape[0].is_static() && b->shape[0] != Size(0)) {
     return int8_product(c, a->input(0), c.transpose(b->input(0), 0, 1), a->dtype);
   }
-  if (a->dtype != DType::kF32) {
+  if (!is_float(a->dtype)) {
     const Value terms = c.mul(c.unsqueeze(a, a->rank()), c.unsqueeze(b, b->rank() - 2));
     return c.reduce(ReduceOp::kSum, terms, {terms->rank() - 2}, false);
   }
@@ -47,7 +47,7 @@ Value matrix_product(Call& c, Value a, Value b) {
 
 Value affine(Call& c, Value x, Value weight, Value bias) {
   if (weight->rank() != 2) return plus_optional(c, matmul(c, x, weight), bias);
-  if (x->dtype != DType::kF32) return plus_optional(c, matmul(c, x, c.transpose(weight, 0, 1)), bias);
+  if (!is_float(x->dtype)) return plus_optional(c, matmul(c, x, c.transpose(weight, 0, 1)), bias);
   if (bias != nullptr && bias->shape != Shape{weight->shape[0]}) return c.add(c.linear(x, weight), bias);
   return c.linear(x, weight, bias);
 }
@@ -200,11 +200,11 @@ Value inner(Call& c) {
 
 Value bilinear(Call& c) {
   const auto operand = [&](const char* name, const char* subscripts) {
-    return Labelled{c[name].float32(), parse_subscripts(subscripts, c[name].alias().rank())};
+    return Labelled{c[name].floats(), parse_subscripts(subscripts, c[name].alias().rank())};
   };
   const Value product = contract(c, {operand("input1", "...i"), operand("weight", "oij"), operand("input2", "...j")},
                                  parse_subscripts("...o", c["input1"].alias().rank()));
-  return plus_optional(c, product, c["bias"].optional_float32());
+  return plus_optional(c, product, c["bias"].optional_floats());
 }
 
 // What bilinear decomposes to. Each operand lacks the axes that its `expand` lists.
@@ -217,7 +217,7 @@ Value trilinear(Call& c) {
     return labels;
   };
   std::vector<Labelled> operands;
-  for (size_t i = 0; i < 3; ++i) operands.push_back({c.at(i).float32(), labels_without(c.at(i + 3))});
+  for (size_t i = 0; i < 3; ++i) operands.push_back({c.at(i).floats(), labels_without(c.at(i + 3))});
   return contract(c, operands, labels_without(c["sumdim"]));
 }
 
@@ -242,8 +242,8 @@ Value vecdot(Call& c) {
 // A mixture of experts: the rows up to each offset take that group's matrix. Since the groups' sizes depend on data,
 // every row is multiplied by every matrix, and keeps its own result.
 Value grouped_product(Call& c) {
-  const Value x = c.at(0).float32();
-  const Value matrices = c.at(1).float32();
+  const Value x = c.at(0).floats();
+  const Value matrices = c.at(1).floats();
   if (x->rank() == 3 && matrices->rank() == 3) return c.cast(c.matmul(x, matrices), c.result_dtype());
   if (x->rank() != 2 || matrices->rank() != 3) refuse("only groups of rows, each with its own matrix, are supported");
   const Shape& sizes = matrices->shape;
@@ -253,7 +253,7 @@ Value grouped_product(Call& c) {
       c.binary(Fn::kLessEqual, c.along_axis(c["offs"].as(DType::kI64), 1, 3), c.iota(x->shape[0], 0, 3));
   const Value group = c.reduce(ReduceOp::kSum, c.cast(passed, DType::kI64), {1});
   const Value own = c.gather(all, 1, clamp_index(c, group, sizes[0]));
-  return c.squeeze(c.where(is_within(c, group, sizes[0]), own, c.scalar(0)), {1});
+  return c.squeeze(c.where(is_within(c, group, sizes[0]), own, like(c, own, 0)), {1});
 }
 
 Value chain(Call& c) {

@@ -35,16 +35,15 @@ Values advance(Call& c, Cell cell, const CellWeights& weights, Value from_input,
 
 Values float_list(const Arg& list) {
   Values values;
-  for (const Arg& item : list.items()) values.push_back(item.float32());
+  for (const Arg& item : list.items()) values.push_back(item.floats());
   return values;
 }
 
 template <Cell cell>
 Values single_step(Call& c) {
-  const CellWeights weights{c["w_ih"].float32(), c["w_hh"].float32(), c["b_ih"].optional_float32(),
-                            c["b_hh"].optional_float32()};
-  return advance(c, cell, weights, c.linear(c.self().float32(), weights.input, weights.input_bias),
-                 float_list(c["hx"]));
+  const CellWeights weights{c["w_ih"].floats(), c["w_hh"].floats(), c["b_ih"].optional_floats(),
+                            c["b_hh"].optional_floats()};
+  return advance(c, cell, weights, c.linear(c.self().floats(), weights.input, weights.input_bias), float_list(c["hx"]));
 }
 
 // Runs one direction of one layer over [steps, batch, features], leaving the final state in `state`.
@@ -67,6 +66,10 @@ Values layers(Call& c) {
   const int64_t count = c["num_layers"].integer();
   const bool drops = c["dropout"].real() != 0 && count > 1;
   if (c["train"].flag() && drops) refuse_training_mode();
+  for (size_t result = 1; result < c.result_count(); ++result) {
+    if (!c.is_used(result) || c.result_meta(result).sizes.size() == 3) continue;
+    refuse("PyTorch 2.12 and earlier record a wrong shape for its final state; export it with PyTorch 2.13 or later");
+  }
   const int64_t directions = c["bidirectional"].flag() ? 2 : 1;
   const size_t plain_count = c["has_biases"].flag() ? 4 : 2;
   const Values parameters = float_list(c["params"]);
@@ -75,7 +78,7 @@ Values layers(Call& c) {
   const Values initial = float_list(c["hx"]);
   const auto in_time_order = [&](Value x) { return c["batch_first"].flag() ? c.transpose(x, 0, 1) : x; };
 
-  Value x = in_time_order(c["input"].float32());
+  Value x = in_time_order(c["input"].floats());
   std::vector<Values> finals(initial.size());
   for (int64_t layer = 0; layer < count; ++layer) {
     Values outputs;

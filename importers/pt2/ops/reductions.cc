@@ -42,6 +42,7 @@ Value truth(Call& c) {
 
 template <ReduceOp op>
 Value position_of(Call& c) {
+  c.set_rounding(HalfRounding::kBoth);
   const Value x = c.self().tensor();
   const Axes axes = reduced_axes(c);
   return finished(c, axes.empty() ? c.integer(0) : c.reduce(op, x, axes));
@@ -95,12 +96,28 @@ Value norm(Call& c) {
   return finished(c, vector_norm(c, c.self().as(c.result_dtype()), is_frobenius ? 2 : order.real(2), reduced_axes(c)));
 }
 
-Value linalg_norm(Call& c) {
-  const bool is_nuclear = !c["ord"].is_literal() && c["ord"].text("fro") != "fro";
-  if (is_nuclear || (c["ord"].is_literal() && reduced_axes(c).size() != 1))
-    refuse("of the matrix norms, only \"fro\" is supported");
-  return norm(c);
+Value matrix_norm(Call& c) {
+  const Value x = c.self().as(c.result_dtype());
+  XG_REQUIRE(x->rank() >= 2, "its operand is no matrix");
+  Axes axes = c["dim"].given() ? c["dim"].axes(x->rank()) : axis_range(x->rank() - 2, x->rank());
+  XG_REQUIRE(axes.size() == 2, "it needs two axes");
+  const Arg order = c["ord"];
+  const double p = order.is_literal() ? order.real() : 0;
+  Value norms = nullptr;
+  if (!order.is_literal() && order.text("fro") == "fro") {
+    norms = vector_norm(c, x, 2, axes);
+  } else if (std::abs(p) == 1 || std::isinf(p)) {
+    if (std::isinf(p)) std::swap(axes[0], axes[1]);
+    const ReduceOp extreme = p > 0 ? ReduceOp::kMaximum : ReduceOp::kMinimum;
+    const bool is_empty = x->shape[axes[1]] == Size(0);
+    norms = c.reduce(is_empty ? ReduceOp::kSum : extreme, vector_norm(c, x, 1, {axes[0]}), {axes[1]});
+  } else {
+    refuse("this matrix norm needs singular values, which are not supported");
+  }
+  return c["keepdim"].flag() ? norms : c.squeeze(norms, axes);
 }
+
+Value linalg_norm(Call& c) { return c["ord"].given() && reduced_axes(c).size() == 2 ? matrix_norm(c) : norm(c); }
 
 Value cosine_similarity(Call& c) {
   const Shape shape = broadcast_shape(c, {c["x1"].alias().shape(), c["x2"].alias().shape()});
@@ -134,7 +151,7 @@ Value cdist(Call& c) {
   const int64_t mode = c["compute_mode"].integer(kProductIfLarge);
   const auto is_large = [](Value x) { return x->shape.at(x->rank() - 2).highest() > kSmallRows; };
   const bool by_product = mode == kProduct || (mode == kProductIfLarge && (is_large(a) || is_large(b)));
-  if (!by_product || c["p"].real(2) != 2 || a->dtype != DType::kF32) return all_distances(c, a, b);
+  if (!by_product || c["p"].real(2) != 2) return all_distances(c, a, b);
   const auto flipped = [&](Value x) { return c.transpose(x, x->rank() - 2, x->rank() - 1); };
   const auto squares = [&](Value x) { return c.reduce(ReduceOp::kSum, c.unary(Fn::kSquare, x), {x->rank() - 1}); };
   const Value sum = c.add(c.add(squares(a), flipped(squares(b))), times(c, matmul(c, a, flipped(b)), -2));
@@ -185,6 +202,7 @@ Value running(Call& c) {
 // The position is that of the latest element to equal the running extreme.
 template <ReduceOp op>
 Values running_extreme(Call& c) {
+  c.set_rounding(HalfRounding::kBoth);
   const Value x = c.self().tensor_of_any_rank();
   const int axis = c["dim"].axis(x->rank());
   const Value extreme = running<op>(c);
@@ -217,7 +235,8 @@ constexpr Row kReductionRows[] = {
     {"std std_mean", spread<true>},
     {"logsumexp special_logsumexp", logsumexp},
     {"linalg_vector_norm norm frobenius_norm", norm},
-    {"linalg_norm linalg_matrix_norm", linalg_norm},
+    {"linalg_norm", linalg_norm},
+    {"linalg_matrix_norm", matrix_norm},
     {"cosine_similarity", cosine_similarity},
     {"pairwise_distance", pairwise_distance},
     {"cdist _cdist_forward _euclidean_dist", cdist},
@@ -234,6 +253,8 @@ constexpr Row kReductionRows[] = {
 
 }  // namespace
 
-Family reduction_family() { return {"Reductions and running totals", kReductionRows}; }
+Family reduction_family() {
+  return {.title = "Reductions and running totals", .rows = kReductionRows, .rounding = HalfRounding::kFloat16};
+}
 
 }  // namespace xg::importers::pt2

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "importers/pt2/ops/compose.h"
@@ -60,19 +61,47 @@ std::vector<ResizedAxis> resized_axes(Call& c) {
   return axes;
 }
 
+bool lies_channels_last(const TensorMeta& meta) {
+  const graph::Dims sizes = meta.example_sizes();
+  Axes order = axis_range(0, static_cast<int>(sizes.size()));
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  const graph::Dims strides = graph::dense_strides(graph::permuted(sizes, order));
+  for (size_t i = 0; i < order.size(); ++i) {
+    if (sizes[order[i]] != 1 && meta.strides[order[i]] != strides[i]) return false;
+  }
+  return true;
+}
+
+// Whether PyTorch takes its kernel for small or channels-last images, which picks pixels in its own way.
+Size takes_pixel_kernel(Call& c, const std::vector<ResizedAxis>& axes) {
+  if (axes.size() == 1) return 0;
+  const Size is_deep = lies_channels_last(*c.self().datum().meta) ? at_most(4, c.self().alias().shape()[1]) : 0;
+  return axes.size() == 2 ? maximum(at_most(axes[0].out + axes[1].out, 128), is_deep) : is_deep;
+}
+
 template <bool exact>
 Value nearest(Call& c) {
   Value x = c.self().tensor();
-  std::vector<ResizedAxis> axes = resized_axes(c);
-  Size extent = 0;
-  for (const ResizedAxis& axis : axes) extent = extent + axis.out;
-  // PyTorch's kernel for small images goes by the sizes alone where they stay or double.
-  const bool is_small = !exact && axes.size() > 1 && extent.highest() <= 128;
-  for (ResizedAxis& axis : axes) {
-    if (is_small && (axis.out == axis.in || axis.out == axis.in * 2)) axis.factor = 0;
+  const std::vector<ResizedAxis> axes = resized_axes(c);
+  const Size by_pixel = takes_pixel_kernel(c, axes);
+  for (const ResizedAxis& axis : axes) {
     if (axis.out == axis.in && axis.steps_by_size_ratio()) continue;
-    const Value starts = c.mul(c.cast(c.iota(axis.out), DType::kF32), axis.step(c, DType::kF32));
-    x = axis.take(c, x, exact ? axis.centres(c, DType::kF32) : starts);
+    const auto positions = [&](DType dtype) {
+      const Value starts = c.mul(c.cast(c.iota(axis.out), dtype), axis.step(c, dtype));
+      return c.cast(exact ? axis.centres(c, dtype) : starts, DType::kF32);
+    };
+    const auto choose = [&](const Size& condition, Value a, Value b) {
+      if (condition.is_static() || a == b) return condition == Size(0) ? b : a;
+      return c.where(c.size_value(condition, DType::kBool), a, b);
+    };
+    // That kernel has float32 positions, and goes by the sizes alone where they stay or double.
+    Value position = positions(DType::kF32);
+    if (x->dtype == DType::kF64) position = choose(by_pixel, position, positions(DType::kF64));
+    for (int64_t ratio = 1; ratio <= 2 && !exact && !axis.steps_by_size_ratio(); ++ratio) {
+      const Value plain = times(c, c.cast(c.iota(axis.out), DType::kF32), 1 / static_cast<double>(ratio));
+      position = choose(by_pixel * equals(axis.out, axis.in * ratio), plain, position);
+    }
+    x = axis.take(c, x, position);
   }
   return x;
 }
@@ -91,7 +120,10 @@ Value resize_linearly(Call& c) {
         c, c.make(graph::Resize{axes[1].out, axes[0].out, axes[0].aligns_corners}, {channels_last(c, x)}));
   }
   for (const ResizedAxis& axis : axes) {
-    if (axis.in == axis.out) continue;
+    if (axis.in == axis.out) {
+      x = c.add(x, times(c, x, 0));  // PyTorch blends each element with itself, which makes NaN of an infinity.
+      continue;
+    }
     const Value source = c.clamp(axis.sources(c, x->dtype), 0, kInfinity);
     const Value left = c.unary(Fn::kFloor, source);
     const Value weight = c.along_axis(c.sub(source, left), axis.axis, x->rank());
@@ -104,7 +136,6 @@ Value resize_linearly(Call& c) {
 Value cubic(Call& c) {
   Value x = float_input(c);
   for (const ResizedAxis& axis : resized_axes(c)) {
-    if (axis.in == axis.out && axis.steps_by_size_ratio()) continue;
     const Value source = axis.sources(c, x->dtype);
     Value sum = nullptr;
     for (const int tap : {-1, 0, 1, 2}) {
@@ -132,11 +163,16 @@ Value antialiased(Call& c) {
     const Value position = c.add(first, c.cast(c.iota(longest_step * (2 * kRadius) + 1, 1, 2), x->dtype));
     const Value distance = c.unary(Fn::kAbs, c.div(plus(c, c.sub(position, centre), 0.5), stretch));
     Value weight = kRadius == 1 ? c.clamp(c.sub(like(c, x, 1), distance), 0, 1) : cubic_weight(c, distance, -0.5);
-    weight = c.where(is_within(c, position, axis.in), weight, like(c, x, 0));
+    const Value end = c.unary(Fn::kFloor, plus(c, c.add(centre, times(c, stretch, kRadius)), 0.5));
+    const Value counts = c.binary(Fn::kAnd, is_within(c, position, axis.in), c.binary(Fn::kLess, position, end));
+    weight = c.where(counts, weight, like(c, x, 0));
     const Value total = c.reduce(ReduceOp::kSum, weight, {1});
     weight = c.where(c.cast(total, DType::kBool), c.div(weight, total), weight);
-    weight = c.reshape(weight, joined(weight->shape, Shape(x->rank() - 1 - axis.axis, 1)));
-    x = c.reduce(ReduceOp::kSum, c.mul(axis.take(c, x, position), weight), {axis.axis + 1}, false);
+    const Shape taps = joined(weight->shape, Shape(x->rank() - 1 - axis.axis, 1));
+    // A weight of 0 would not keep out an infinity that lies past the filter.
+    const Value terms =
+        c.where(c.reshape(counts, taps), c.mul(axis.take(c, x, position), c.reshape(weight, taps)), like(c, x, 0));
+    x = c.reduce(ReduceOp::kSum, terms, {axis.axis + 1}, false);
   }
   return x;
 }

@@ -24,6 +24,16 @@ Datum number_binary(Call& c) {
   return number(c, c.binary(fn, number_operand(c, swapped ? 1 : 0), number_operand(c, swapped ? 0 : 1)));
 }
 
+// Python raises an error even where a float is divided by zero.
+template <Fn fn>
+Datum quotient(Call& c) {
+  const auto operand = [&](size_t i) { return fn == Fn::kDivide ? c.at(i).as(DType::kF64) : number_operand(c, i); };
+  if (!c.at(1).is_literal() || c.at(1).real() == 0) {
+    c.require_true(c.at(1).as(DType::kBool), "a number is divided by zero");
+  }
+  return number(c, c.binary(fn, operand(0), operand(1)));
+}
+
 template <Fn fn>
 Datum bitwise(Call& c) {
   const DType dtype = promoted_dtype({c.at(0), c.at(1)});
@@ -69,9 +79,9 @@ constexpr Row kScalarRows[] = {
     {"_operator::add", number_binary<Fn::kAdd>},
     {"_operator::sub", number_binary<Fn::kSubtract>},
     {"_operator::mul", number_binary<Fn::kMultiply>},
-    {"_operator::truediv", [](Call& c) { return number(c, c.div(c.at(0).as(DType::kF64), c.at(1).as(DType::kF64))); }},
-    {"_operator::floordiv", number_binary<Fn::kFloorDivide>},
-    {"_operator::mod", number_binary<Fn::kRemainder>},
+    {"_operator::truediv", quotient<Fn::kDivide>},
+    {"_operator::floordiv", quotient<Fn::kFloorDivide>},
+    {"_operator::mod", quotient<Fn::kRemainder>},
     {"_operator::pow", number_binary<Fn::kPow>},
     {"_operator::lshift", number_binary<Fn::kShiftLeft>},
     {"_operator::rshift", number_binary<Fn::kShiftRight>},
@@ -104,6 +114,8 @@ constexpr Row kScalarRows[] = {
 
 }  // namespace
 
-Family scalar_family() { return {"Python numbers and assertions", kScalarRows}; }
+Family scalar_family() {
+  return {.title = "Python numbers and assertions", .rows = kScalarRows, .rounding = HalfRounding::kBoth};
+}
 
 }  // namespace xg::importers::pt2

@@ -37,14 +37,20 @@ struct Target {
   std::string_view overload;
 };
 
-const Row* find_row(const Target& target, std::string_view name, bool is_complex) {
+struct Entry {
+  const Row* row = nullptr;
+  HalfRounding rounding = HalfRounding::kNone;
+};
+
+Entry find_entry(const Target& target, std::string_view name, bool is_complex) {
   static const auto kTables = [] {
-    std::array<std::unordered_map<std::string, const Row*>, 2> tables;
+    std::array<std::unordered_map<std::string, Entry>, 2> tables;
     for (const Family& family : families()) {
       auto& rows = tables.at(family.is_complex ? 1 : 0);
       for (const Row& row : family.rows) {
         for (const std::string& key : names_of(row)) {
-          if (!rows.emplace(key, &row).second) fail(Code::kInternal, "the operator ", key, " has two rows");
+          if (!rows.emplace(key, Entry{&row, family.rounding}).second)
+            fail(Code::kInternal, "the operator ", key, " has two rows");
         }
       }
     }
@@ -54,7 +60,7 @@ const Row* find_row(const Target& target, std::string_view name, bool is_complex
   const std::string key = target.space == "aten" ? std::string(name) : cat(target.space, "::", name);
   auto found = rows.find(cat(key, '.', target.overload));
   if (found == rows.end()) found = rows.find(key);
-  return found == rows.end() ? nullptr : found->second;
+  return found == rows.end() ? Entry() : found->second;
 }
 
 // The operator that "add_" or "__iand__" applies in place, or nothing.
@@ -70,7 +76,7 @@ struct Runner {
   Data operator()(Value (*converter)(Call&)) const {
     const Value value = converter(call);
     if (form != Form::kInPlace) return tensors({value});
-    call.self().alias().write(value);
+    call.self().alias().write(call.rounded(value, call.self().logical_dtype()));
     return {call.checked_result(0, call.self().alias())};
   }
   Data operator()(Values (*converter)(Call&)) const {
@@ -114,27 +120,37 @@ struct Runner {
   Form form;
 };
 
+[[noreturn]] void refuse_unknown(const Call& call, const Target& target, bool is_complex) {
+  if (target.space != "aten" && target.space != "prims") {
+    refuse("this is a custom operator; write it with PyTorch's own operators");
+  }
+  if (is_complex)
+    refuse("this operator is not supported on complex tensors; compute on their real and imaginary parts");
+  if (call.is_decomposed()) {
+    refuse(
+        "this operator is not supported; run_decompositions() may have brought it in, so save the program without "
+        "calling that, or write it with other operators");
+  }
+  refuse(
+      "this operator is not supported; write it with other operators, or if it is made of simpler ones, call "
+      "run_decompositions() before saving");
+}
+
 Data run_row(Call& call, bool is_complex) {
   constexpr std::string_view kCopySuffix = "_copy";
   const Target target(call.target());
   Form form = Form::kPlain;
-  const Row* row = find_row(target, target.name, is_complex);
-  if (row == nullptr && target.name.ends_with(kCopySuffix)) {
+  Entry entry = find_entry(target, target.name, is_complex);
+  if (entry.row == nullptr && target.name.ends_with(kCopySuffix)) {
     form = Form::kCopy;
-    row = find_row(target, target.name.substr(0, target.name.size() - kCopySuffix.size()), is_complex);
-  } else if (row == nullptr) {
+    entry = find_entry(target, target.name.substr(0, target.name.size() - kCopySuffix.size()), is_complex);
+  } else if (entry.row == nullptr) {
     form = Form::kInPlace;
-    row = find_row(target, functional_name(target.name), is_complex);
+    entry = find_entry(target, functional_name(target.name), is_complex);
   }
-  if (row == nullptr && is_complex && target.space == "aten") {
-    refuse("this operator is not supported on complex tensors; compute on their real and imaginary parts");
-  }
-  if (row == nullptr) {
-    refuse(target.space == "aten"
-               ? "this operator is not supported; run_decompositions() may replace it with ones that are"
-               : "this is a custom operator; write it with PyTorch's own operators");
-  }
-  std::vector<Datum> results = std::visit(Runner{call, form}, row->converter);
+  if (entry.row == nullptr) refuse_unknown(call, target, is_complex);
+  call.set_rounding(entry.rounding);
+  std::vector<Datum> results = std::visit(Runner{call, form}, entry.row->converter);
   call.require_all_read();
   return results;
 }
@@ -146,8 +162,8 @@ Data convert_real(Call& call) { return run_row(call, false); }
 
 const Row* row_for(std::string_view text) {
   const Target target(text);
-  const Row* row = find_row(target, target.name, false);
-  return row != nullptr ? row : find_row(target, target.name, true);
+  const Row* row = find_entry(target, target.name, false).row;
+  return row != nullptr ? row : find_entry(target, target.name, true).row;
 }
 
 bool may_have_effects(const ExportedNode& node) {
@@ -172,7 +188,12 @@ generated from the tables in `importers/pt2/ops/`; [adding-an-operator.md](addin
 - `_grouped_mm` computes every expert for every row, so a mixture of experts costs more than a dense model of its size.
 - Among equal elements, `sort`, `topk`, `kthvalue` and `median` pick by position. PyTorch leaves that open.
 - A dynamic size is at least 1, except the length of an input that is only appended to, such as a cache of keys.
-- float16 and bfloat16 are computed in float32. float8 and sparse tensors are refused.
+- float16 and bfloat16 are computed in float32. They are rounded to their own type before they are compared, sorted or
+  cast to integers, and so is a number that they are compared with. float16 is also rounded around arithmetic and
+  reductions, so that it overflows where PyTorch's does. float8 and sparse tensors are refused.
+- float64 is computed in float64, on kernels.
+- An integer division or remainder by zero fails the call.
+- An input that the model writes to is returned as a further output with the input's name, unless the model returns it.
 - A complex tensor is computed as its two parts. It may be a weight or an intermediate, but not an input or output.
 )";
   for (const Family& family : families()) {

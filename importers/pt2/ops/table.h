@@ -41,7 +41,15 @@ struct Family {
   std::string_view title;
   std::span<const Row> rows;
   bool is_complex = false;  // Serves the calls that have a complex argument or result, and no others.
+  HalfRounding rounding = HalfRounding::kNone;
 };
+
+// A converter that tells near values apart, and so must see 16-bit floats as they are stored.
+template <auto converter>
+auto on_stored_values(Call& c) {
+  c.set_rounding(HalfRounding::kBoth);
+  return converter(c);
+}
 
 // One for each file of this folder.
 Family activation_family();

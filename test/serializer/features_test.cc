@@ -1,0 +1,32 @@
+#include <cstring>
+
+#include "base/error.h"
+#include "importers/zip_archive.h"
+#include "schema/file_header.h"
+#include "schema/program_generated.h"
+#include "test/support/graph_test.h"
+#include "tools/lowering.h"
+#include "tools/temporary_path.h"
+
+namespace xg::testing {
+namespace {
+
+std::vector<std::string> features_of_case(const std::string& name) {
+  const tools::TemporaryPath lowered;
+  or_throw(tools::lower(cat(XG_TEST_DIR "/fixtures/cases/", name, "/model.pt2"), lowered.path()));
+  const importers::SharedBytes file = importers::map_file(lowered.path());
+  schema::FileHeader header;
+  std::memcpy(&header, file.bytes.data(), sizeof header);
+  fb::ProgramT program;
+  fb::GetProgram(file.bytes.data() + header.program_offset)->UnPackTo(&program);
+  return program.features;
+}
+
+TEST(Features, AFileNamesOnlyWhatItNeeds) {
+  EXPECT_THAT(features_of_case("convolutions"), ::testing::IsEmpty());
+  EXPECT_THAT(features_of_case("tails"), ::testing::ElementsAre("erfc"));
+  EXPECT_THAT(features_of_case("float64_layers"), ::testing::ElementsAre("float64-product"));
+}
+
+}  // namespace
+}  // namespace xg::testing
