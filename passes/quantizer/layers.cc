@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "graph/builder.h"
 #include "graph/queries.h"
+#include "graph/rewriter.h"
+#include "passes/quantizer/designed_weights.h"
 
 namespace xg::passes {
 namespace {
@@ -34,11 +36,12 @@ std::string_view kind_of(Value node) {
 size_t weight_operand(Value node) { return node->is<Gather>() ? 0 : 1; }
 
 // Empty if the node can be quantized.
-std::string_view obstacle(Value node, const QuantizerOptions& options, const SkipList& skipped) {
+std::string_view obstacle(const Builder& b, Value node, const QuantizerOptions& options, const SkipList& skipped) {
   const Value weight = node->input(weight_operand(node));
   if (!weight->is_constant || node->is<Attention>()) return "it multiplies values that are computed at run time";
   if (std::ranges::any_of(topological_order({weight}), &Node::is<Dequantize>)) return kQuantizedAlready;
   if (skipped.contains(node)) return "named by --skip";
+  if (!is_learned(weight)) return "its weights are no parameter of the model, so they were not learned";
   if (node->is<MatMul>()) return "XNNPACK's batched products take no quantized weights here";
   const Value bias = node->optional_input(2);
   if (bias != nullptr && !bias->is_constant) return "its bias is computed at run time";
@@ -50,6 +53,9 @@ std::string_view obstacle(Value node, const QuantizerOptions& options, const Ski
   const auto is_finite = [](double x) { return std::isfinite(x); };
   if (!all_elements(weight, is_finite) || (bias != nullptr && !all_elements(bias, is_finite))) {
     return "its weights hold an infinity or NaN";
+  }
+  if (!node->is<Gather>() && looks_designed(b.cast(weight, DType::kF32))) {
+    return "its weights are a fixed transform or filter bank";
   }
   return "";
 }
@@ -96,13 +102,26 @@ LayerOutcome Layer::outcome() const {
   return {place_of(node), kind_of(node), weight == nullptr ? "" : format, reason};
 }
 
+void narrow_float64_layers(Graph& graph, const QuantizerOptions& options, const SkipList& skipped) {
+  Rewriter::run(graph, [&](Rewriter& r, Value node) -> Value {
+    if (node->dtype != DType::kF64 || node->is_constant || node->is<Gather>() || kind_of(node).empty() ||
+        !obstacle(r, node, options, skipped).empty()) {
+      return nullptr;
+    }
+    Values operands = node->inputs;
+    for (Value& operand : operands) operand = r.cast(operand, DType::kF32);
+    return r.cast(r.make(node->op, operands), DType::kF64);
+  });
+}
+
 std::vector<Layer> find_layers(Graph& graph, const QuantizerOptions& options, const SkipList& skipped) {
   std::vector<Layer> layers;
   for (const Value node : graph.live_nodes()) {
     if (node->is_constant || kind_of(node).empty()) continue;
-    Layer& layer = layers.emplace_back(Layer{.node = node, .reason = std::string(obstacle(node, options, skipped))});
-    if (!layer.reason.empty()) continue;
     graph.set_origin(node->origin);
+    Layer& layer = layers.emplace_back(
+        Layer{.node = node, .reason = std::string(obstacle(Builder(graph), node, options, skipped))});
+    if (!layer.reason.empty()) continue;
     layer.weight = Builder(graph).cast(node->input(weight_operand(node)), DType::kF32);
     if (options.group_size != 0) choose_groups(layer, options.group_size);
   }

@@ -21,6 +21,9 @@ struct Layer {
   LayerOutcome outcome() const;
 };
 
+// Moves the float64 products that are to be quantized to float32, which is all that quantization takes.
+void narrow_float64_layers(graph::Graph& graph, const QuantizerOptions& options, const SkipList& skipped);
+
 // Every product and embedding that is computed at run time, in order.
 std::vector<Layer> find_layers(graph::Graph& graph, const QuantizerOptions& options, const SkipList& skipped);
 

@@ -26,6 +26,7 @@ void quantize_with_dynamic_scales(Graph& graph, const std::vector<Layer>& layers
 
 QuantizerResult quantize(Graph& graph, const QuantizerOptions& options) {
   const SkipList skipped(options.skip, graph.live_nodes());
+  narrow_float64_layers(graph, options, skipped);
   std::vector<Layer> layers = find_layers(graph, options, skipped);
   QuantizerResult result;
   for (const Layer& layer : layers) result.layers.push_back(layer.outcome());

@@ -139,6 +139,27 @@ TEST_F(Quantizer, SaysWhatItLeavesAndWhy) {
   EXPECT_EQ(bytes_of("int8"), 8U * 9 * 6 + 8 * 8);
 }
 
+TEST(QuantizerOnExports, RoundsLearnedWeightsOnly) {
+  const std::string path = XG_TEST_DIR "/fixtures/cases/audio_front_end/model.pt2";
+  const importers::SharedBytes archive = importers::map_file(path);
+  for (const QuantizeScheme scheme : {kInt8, kDynamicInt8, k8da4w}) {
+    const LowerOptions options = {.quantize = scheme, .calibration = sample_call(archive)};
+    passes::Tally tally;
+    Graph graph = import_model(path, archive, options, tally);
+    std::vector<std::string> rounded;
+    for (const auto& [place, kind, format, reason] : quantize_model(graph, options).layers) {
+      if (!format.empty()) rounded.push_back(place);
+    }
+    EXPECT_THAT(rounded, ::testing::ElementsAre("head"));
+  }
+}
+
+TEST_F(Quantizer, TakesFloat64Layers) {
+  const Value product = linear(random({2, 32}, -1, 1, DType::kF64), weights({8, 32}, -1, 1, DType::kF64));
+  EXPECT_GT(quantize(cast(product, DType::kF32), {.quantize = kDynamicInt8}), 38);
+  EXPECT_EQ(bytes_of("int8"), 8U * 32);
+}
+
 TEST_F(Quantizer, APatternMayBeAGlobOrLeaveOutOuterModules) {
   const Value x = dense("model.b.fc", dense("model.a.fc", random({2, 8}), 8), 8);
   quantize(dense("model.head", dense("model.a.out", x, 8), 8), {.quantize = kInt8, .skip = {"*.[ab].fc", "head"}});
@@ -246,11 +267,11 @@ TEST_F(Quantizer, GroupScalesAreAboutTheBestThatBfloat16Holds) {
 
 TEST_F(Quantizer, ZerosAndInfinitiesAmongTheWeightsAreSafe) {
   in_module("zeros");
-  const Value zeros = linear(random({2, 32}), full({32, 32}, 0), weights({32}));
+  const Value zeros = linear(random({2, 32}), weights({32, 32}, 0, 0), weights({32}));
   in_module("infinite");
   std::vector<double> values(64, 0.5);
   values.back() = HUGE_VAL;
-  const Value infinite = linear(zeros, numbers({2, 32}, values));
+  const Value infinite = linear(zeros, make(Constant{Tensor::from_floats(DType::kF32, {2, 32}, values), true}));
   EXPECT_GT(quantize(slice(infinite, 1, 0, 1), {.quantize = k8da4w}), 100);
   EXPECT_THAT(report_, HasSubstr("infinity or NaN (infinite)"));
 }
