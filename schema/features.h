@@ -8,7 +8,8 @@ namespace xg::schema {
 
 inline constexpr std::string_view kErfcFeature = "erfc";
 inline constexpr std::string_view kDoubleProductFeature = "float64-product";
+inline constexpr std::string_view kReplacingMaskFeature = "replacing-mask";
 
-inline constexpr std::string_view kKnownFeatures[] = {kErfcFeature, kDoubleProductFeature};
+inline constexpr std::string_view kKnownFeatures[] = {kErfcFeature, kDoubleProductFeature, kReplacingMaskFeature};
 
 }  // namespace xg::schema

@@ -22,8 +22,8 @@ struct FileHeader {
   uint64_t data_size = 0;
   uint64_t program_offset = 0;
   uint64_t program_size = 0;
-  uint64_t data_checksum = 0;     // XXH3, 64 bits, seed 0. Checked only on request: it means reading every weight.
-  uint64_t program_checksum = 0;  // Likewise, but checked at every load.
+  uint64_t data_checksum = 0;     // XXH3, 64 bits, seed 0. Checked before the data is first used.
+  uint64_t program_checksum = 0;  // Likewise, and checked at every load.
 };
 static_assert(sizeof(FileHeader) == kDataAlignment);
 

@@ -30,6 +30,8 @@ std::vector<std::string> features_of(const fb::MethodT& method) {
     const fb::MapT* map = step->work.AsMap();
     if (map != nullptr && std::ranges::any_of(map->code, is_erfc)) features.insert(schema::kErfcFeature);
     if (step->work.type == fb::Work::DoubleProduct) features.insert(schema::kDoubleProductFeature);
+    const fb::AttentionT* attention = step->work.AsAttention();
+    if (attention != nullptr && attention->mask_replaces) features.insert(schema::kReplacingMaskFeature);
   }
   return {features.begin(), features.end()};
 }

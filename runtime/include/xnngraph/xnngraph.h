@@ -12,7 +12,8 @@
 // error unless the comment allows it; functions that return no status then return 0 or NULL.
 //
 // Threads. A model may be used by any number of threads at once. A session may be used by any thread, but by one at a
-// time. Sessions share their model's packed weights and nothing else.
+// time. Sessions share their model's weights and nothing else. Both work on in the child of a fork(), unless they were
+// in use during it.
 //
 // Compatibility. Later versions add functions, enum values, and fields at the end of structs other than xnng_tensor and
 // xnng_named_constant. So start option structs from their _INIT macro, and use the library's structs by pointer.
@@ -103,7 +104,7 @@ typedef struct xnng_model_options {
   size_t struct_size;
   // A folder that keeps the packed weights, so that later processes map them and need not pack again. It is created if
   // missing, may be shared by models and processes, and may be emptied at any time. If it cannot be written, the model
-  // loads as without it. Keep it where only your application can write. NULL for none.
+  // loads as without it. Past 16 models or 8 GiB, the least recently used go. Keep it where only your application can write. NULL for none.
   const char* cache_folder;
   // For a bare XNNGraph payload. They are copied.
   const xnng_named_constant* constants;
@@ -117,7 +118,7 @@ typedef struct xnng_model_options {
 // Each of these opens and validates a .xnng file, or a bare XNNGraph payload as an ExecuTorch delegate is handed it.
 // `options` may be NULL, and need not outlive the call.
 
-// Maps the file. It may be deleted or renamed over afterwards, but must not be written to while the model lives.
+// Maps the file. It may be deleted or renamed over at once, and written to once the model has had a session.
 XNNG_API xnng_status xnng_model_open(const char* path, const xnng_model_options* options, xnng_model** model);
 
 // Maps a part of an open file, such as an Android asset, or copies it if `offset` is no multiple of 16. The descriptor
@@ -133,7 +134,7 @@ XNNG_API xnng_status xnng_model_open_buffer(const void* data, size_t bytes, cons
 // Gives up the handle, which may be NULL. Its sessions stay usable.
 XNNG_API void xnng_model_close(xnng_model* model);
 
-// Reads every weight and compares with the file's checksum, which opening does not do. Worth calling after a download.
+// Compares every weight with the file's checksum, which otherwise the first session does. Useful after a download.
 XNNG_API xnng_status xnng_model_verify(const xnng_model* model);
 
 // An input or an output. The four arrays have `rank` entries.
@@ -176,7 +177,7 @@ typedef struct xnng_session_options {
 
 #define XNNG_SESSION_OPTIONS_INIT {sizeof(xnng_session_options), 0}
 
-// A model's first session packs its weights, and so takes longer. `options` may be NULL.
+// A model's first session checks and packs its weights, and so takes longer. `options` may be NULL.
 XNNG_API xnng_status xnng_session_create(const xnng_model* model, const xnng_session_options* options,
                                          xnng_session** session);
 
