@@ -40,9 +40,34 @@ Value for_kernels(const Builder& b, const Conv& op, Value node) {
   return with_bias(b, b.reshape(product, node->shape), node->optional_input(2));
 }
 
+// Multiplies each pixel by the whole filter, and adds the products where they fall. No work grows with the stride.
+Value scattered_products(const Builder& b, const ConvTranspose& op, Value node) {
+  const Window& window = op.window;
+  const Shape& in = node->input(0)->shape;
+  const Size depth = node->input(1)->shape[3];
+  const Size channels = node->shape[3];
+  const int64_t taps = window.size[0] * window.size[1];
+  const Value filters = b.reshape(node->input(1), {op.groups, floor_divide(channels, op.groups) * taps, depth});
+  const Value pixels = b.permute(b.reshape(node->input(0), {in[0], in[1] * in[2], op.groups, depth}), {0, 2, 3, 1});
+  const Value products = b.reshape(b.matmul(filters, pixels), {in[0], channels, in[1] * in[2] * taps});
+
+  const auto uncut = [&](int i) { return node->shape[i + 1] + window.before[i] + window.after[i]; };
+  const auto position = [&](int i) {
+    return b.add(b.mul(b.iota(window.size[i], i, 4), b.integer(window.dilation[i])),
+                 b.mul(b.iota(in[i + 1], i + 2, 4), b.integer(window.stride[i])));
+  };
+  const Value index = b.along_axis(b.add(b.mul(position(0), b.size_value(uncut(1))), position(1)), 2, 3);
+  const Value zeros = b.full({in[0], channels, uncut(0) * uncut(1)}, 0, node->dtype);
+  Value sums = b.make(Scatter{2, ScatterMode::kAdd}, {zeros, index, products});
+  sums = b.reshape(sums, {in[0], channels, uncut(0), uncut(1)});
+  for (int i = 0; i < 2; ++i) sums = b.slice(sums, i + 2, window.before[i], node->shape[i + 1]);
+  return with_bias(b, b.move_axis(sums, 1, 3), node->optional_input(2));
+}
+
 // A convolution, by the flipped filter, of the image with zeros between its pixels.
 Value for_kernels(const Builder& b, const ConvTranspose& op, Value node) {
   const Window& window = op.window;
+  if (node->dtype == DType::kF64 && window.stride != Window::Pair{1, 1}) return scattered_products(b, op, node);
   Value image = node->input(0);
   for (int i = 0; i < 2; ++i) {
     const int axis = i + 1;

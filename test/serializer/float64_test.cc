@@ -28,6 +28,14 @@ TEST_F(Float64, AConvolutionCopiesNoWindows) {
   EXPECT_EQ(steps(), "DoubleProduct");
 }
 
+TEST_F(Float64, TransposedConvolutions) {
+  const Value x = doubles({2, dim("height", 2, 6), 3, 4});
+  const Window spread = {.size = {2, 3}, .stride = {5, 2}, .dilation = {1, 2}, .before = {1, 2}, .after = {1, 0}};
+  check({make(ConvTranspose{spread, 2, {3, 1}}, {x, double_weights({6, 2, 3, 2})}),
+         make(ConvTranspose{{.size = {2, 3}}}, {x, double_weights({3, 2, 3, 4})})},
+        kExact);
+}
+
 TEST_F(Float64, LayersWithPaddingAndBias) {
   const Value x = doubles({2, dim("height", 3, 9), 5, 4});
   const Window window = {.size = {3, 3}, .stride = {2, 1}, .before = {1, 0}, .after = {0, 2}};
