@@ -104,6 +104,14 @@ TEST_F(Verify, FindsAFaultInAKernel) {
   EXPECT_THAT(departure(), AllOf(HasSubstr("in norm"), HasSubstr("4 of 128 elements differ")));
 }
 
+TEST_F(Verify, ANanInABranchThatIsNotTakenIsNoFault) {
+  const Value x = random({3, 4});
+  const Value untaken = relu(dense("logarithms", unary(Fn::kLog, x), 7));
+  const Value is_large = binary(Fn::kLess, scalar(100), reduce(ReduceOp::kSum, x, {0, 1}));
+  lower(where(is_large, untaken, dense("plain", x, 7)));
+  EXPECT_EQ(departure(), "");
+}
+
 TEST_F(Verify, DriftDoesNotPileUp) {
   // Each layer multiplies any difference in its input, so the two ends have nothing in common.
   Value x = random({4, 32});
