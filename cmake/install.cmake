@@ -27,7 +27,7 @@ install(FILES bindings/swift/module.modulemap DESTINATION "${CMAKE_INSTALL_INCLU
 install(FILES LICENSE TYPE DOC)
 if(XNNGRAPH_BUILD_LOWERING)
   install(TARGETS xnngraph_lowering xnngraph_command EXPORT xnngraph)
-  install(DIRECTORY tools/include/ TYPE INCLUDE)
+  install(DIRECTORY lowering/include/ TYPE INCLUDE)
 endif()
 
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/xnngraph")

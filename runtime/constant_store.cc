@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "base/half.h"
-#include "schema/container.h"
+#include "schema/program/container.h"
 
 namespace xg::runtime {
 namespace {

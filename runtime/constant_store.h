@@ -5,8 +5,8 @@
 #include <tuple>
 
 #include "base/dtype.h"
-#include "base/mapped_file.h"
-#include "runtime/pages.h"
+#include "base/os/mapped_file.h"
+#include "base/os/pages.h"
 
 namespace xg::runtime {
 

@@ -4,7 +4,7 @@
 
 #include "base/checked.h"
 #include "base/limits.h"
-#include "schema/file_header.h"
+#include "schema/program/file_header.h"
 
 namespace xg::runtime {
 namespace {

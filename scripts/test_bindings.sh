@@ -13,8 +13,8 @@ scratch=build/release/bindings-test
 rm -rf $scratch
 
 cmake --install build/release --component python --prefix $scratch/python > /dev/null
-PYTHONPATH=$scratch/python python -m pytest --quiet -p no:cacheprovider test/python
+PYTHONPATH=$scratch/python python -m pytest --quiet -p no:cacheprovider test/bindings/python
 
 write_raw_calls $scratch/decoder "${decoder_calls[@]}"
 java -Xcheck:jni --add-opens java.base/java.io=ALL-UNNAMED -Djava.library.path=build/release/bindings/java \
-  -cp build/release/bindings/java/xnngraph.jar test/java/BindingTest.java $scratch/decoder
+  -cp build/release/bindings/java/xnngraph.jar test/bindings/java/BindingTest.java $scratch/decoder

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "graph/quantized.h"
-#include "schema/xnn_payload.h"
+#include "schema/xnn/payload.h"
 #include "serializer/expansions.h"
 
 namespace xg::serializer {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "schema/program_generated.h"
+#include "schema/program/program_generated.h"
 #include "serializer/size_table.h"
 
 namespace xg::serializer {

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "graph/reference/streaming.h"
-#include "schema/features.h"
+#include "schema/program/features.h"
 
 namespace xg::serializer {
 namespace {

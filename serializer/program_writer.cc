@@ -7,7 +7,7 @@
 #include "base/checked.h"
 #include "base/error.h"
 #include "graph/reference/streaming.h"
-#include "schema/container.h"
+#include "schema/program/container.h"
 
 namespace xg::serializer {
 namespace {

@@ -6,9 +6,9 @@
 #include <memory>
 #include <unordered_map>
 
-#include "base/atomic_file.h"
+#include "base/os/atomic_file.h"
 #include "graph/graph.h"
-#include "schema/program_generated.h"
+#include "schema/program/program_generated.h"
 
 struct XXH3_state_s;
 

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
-#include "schema/xnn_payload.h"
+#include "schema/xnn/payload.h"
 #include "serializer/kernel_steps.h"
 #include "visitors/delegate_graph.h"
 

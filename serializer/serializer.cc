@@ -6,7 +6,7 @@
 #include "base/checked.h"
 #include "base/error.h"
 #include "graph/reference/streaming.h"
-#include "schema/xnn_payload.h"
+#include "schema/xnn/payload.h"
 #include "serializer/scheduler.h"
 #include "visitors/delegate_graph.h"
 

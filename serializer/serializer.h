@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "base/atomic_file.h"
+#include "base/os/atomic_file.h"
 #include "graph/graph.h"
 
 namespace xg::serializer {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "schema/program_generated.h"
+#include "schema/program/program_generated.h"
 
 namespace xg::serializer {
 

@@ -7,11 +7,11 @@
 
 #include "base/error.h"
 #include "importers/pt2/importer.h"
-#include "runtime/session.h"
-#include "schema/file_header.h"
-#include "schema/xnn_payload.h"
-#include "tools/lowering.h"
-#include "tools/temporary_path.h"
+#include "runtime/session/session.h"
+#include "schema/program/file_header.h"
+#include "schema/xnn/payload.h"
+#include "lowering/lower.h"
+#include "base/os/temporary_path.h"
 
 namespace xg::tools {
 namespace {

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "runtime/model.h"
-#include "tools/array.h"
-#include "tools/verify.h"
+#include "runtime/model/model.h"
+#include "formats/array.h"
+#include "tools/verify/verify.h"
 
 namespace xg::tools {
 

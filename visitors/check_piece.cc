@@ -4,8 +4,8 @@
 
 #include "graph/queries.h"
 #include "graph/symbols.h"
-#include "schema/xnn_shapes.h"
-#include "schema/xnn_validator.h"
+#include "schema/xnn/shapes.h"
+#include "schema/xnn/validator.h"
 #include "visitors/delegate_graph.h"
 
 namespace xg::visitors {

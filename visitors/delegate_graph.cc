@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "graph/queries.h"
-#include "schema/xnn_payload.h"
+#include "schema/xnn/payload.h"
 
 namespace xg::visitors {
 namespace {

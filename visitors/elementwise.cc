@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schema/xnn_payload.h"
+#include "schema/xnn/payload.h"
 #include "visitors/xnn_builder.h"
 
 namespace xg::visitors {

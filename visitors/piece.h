@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "schema/xnn_graph_generated.h"
+#include "schema/xnn/xnn_graph_generated.h"
 
 namespace xg::visitors {
 

@@ -6,7 +6,7 @@
 #include "graph/quantized.h"
 #include "graph/reference/interpreter.h"
 #include "graph/reference/streaming.h"
-#include "schema/xnn_payload.h"
+#include "schema/xnn/payload.h"
 #include "visitors/xnn_builder.h"
 
 namespace xg::visitors {

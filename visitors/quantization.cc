@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "graph/quantized.h"
-#include "schema/xnn_payload.h"
+#include "schema/xnn/payload.h"
 #include "visitors/xnn_builder.h"
 
 namespace xg::visitors {

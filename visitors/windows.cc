@@ -1,6 +1,6 @@
 // Pools and resizing.
 
-#include "schema/xnn_payload.h"
+#include "schema/xnn/payload.h"
 #include "visitors/xnn_builder.h"
 
 namespace xg::visitors {

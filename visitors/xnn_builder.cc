@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "graph/quantized.h"
-#include "schema/xnn_payload.h"
+#include "schema/xnn/payload.h"
 
 namespace xg::visitors {
 namespace {

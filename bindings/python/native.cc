@@ -12,12 +12,12 @@
 #include <mutex>
 
 #include "base/error.h"
-#include "tools/call_source.h"
-#include "tools/json_reports.h"
+#include "lowering/calibration/call_source.h"
+#include "tools/inspect/summary_json.h"
 #include "tools/model_file.h"
-#include "tools/npz.h"
-#include "tools/overwrite.h"
-#include "tools/scheme_names.h"
+#include "formats/npz.h"
+#include "base/os/overwrite.h"
+#include "lowering/options.h"
 
 namespace nb = nanobind;
 

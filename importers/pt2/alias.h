@@ -6,7 +6,7 @@
 #include <deque>
 
 #include "graph/builder.h"
-#include "importers/pt2/program.h"
+#include "importers/pt2/archive/program.h"
 
 namespace xg::importers::pt2 {
 

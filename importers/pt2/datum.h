@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "importers/pt2/alias.h"
-#include "importers/pt2/program.h"
-#include "importers/pt2/saved_object.h"
+#include "importers/pt2/archive/program.h"
+#include "importers/pt2/archive/saved_object.h"
 
 namespace xg::importers::pt2 {
 

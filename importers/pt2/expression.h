@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "graph/size.h"
-#include "importers/pt2/program.h"
+#include "importers/pt2/archive/program.h"
 
 namespace xg::importers::pt2 {
 

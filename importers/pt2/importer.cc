@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "importers/pt2/archive.h"
+#include "importers/pt2/archive/archive.h"
 #include "importers/pt2/decomposed_quantization.h"
 #include "importers/pt2/translator.h"
 #include "importers/pt2/weights.h"

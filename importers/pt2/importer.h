@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "importers/zip_archive.h"
+#include "formats/zip_archive.h"
 
 namespace xg::importers {
 

@@ -7,7 +7,7 @@
 
 #include "graph/builder.h"
 #include "importers/pt2/expression.h"
-#include "importers/pt2/program.h"
+#include "importers/pt2/archive/program.h"
 
 namespace xg::importers::pt2 {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "importers/pt2/archive.h"
+#include "importers/pt2/archive/archive.h"
 #include "importers/pt2/call.h"
 
 namespace xg::importers::pt2 {

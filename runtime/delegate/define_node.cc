@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schema/xnn_graph_generated.h"
+#include "schema/xnn/xnn_graph_generated.h"
 
 namespace xg::runtime {
 namespace {

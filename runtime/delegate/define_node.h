@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdint>
 
-#include "schema/xnn_checked_graph.h"
+#include "schema/xnn/checked_graph.h"
 
 namespace xg::runtime {
 

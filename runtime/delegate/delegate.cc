@@ -5,11 +5,11 @@
 #include <string_view>
 
 #include "runtime/fast_paths/table.h"
-#include "schema/program_generated.h"
+#include "schema/program/program_generated.h"
 #include "schema/require.h"
-#include "schema/xnn_graph_generated.h"
-#include "schema/xnn_shapes.h"
-#include "schema/xnn_validator.h"
+#include "schema/xnn/xnn_graph_generated.h"
+#include "schema/xnn/shapes.h"
+#include "schema/xnn/validator.h"
 
 namespace xg::runtime {
 namespace {

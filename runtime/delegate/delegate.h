@@ -17,8 +17,8 @@
 #include "runtime/constant_store.h"
 #include "runtime/fast_paths/fast_path.h"
 #include "runtime/tensor_view.h"
-#include "schema/container.h"
-#include "schema/xnn_checked_graph.h"
+#include "schema/program/container.h"
+#include "schema/xnn/checked_graph.h"
 
 namespace xg::fb {
 struct Method;

@@ -8,9 +8,9 @@
 #include "runtime/delegate/stand_ins.h"
 #include "runtime/delegate/value_layout.h"
 #include "runtime/memory_plan.h"
-#include "runtime/operands.h"
+#include "runtime/model/operands.h"
 #include "runtime/thread_pool.h"
-#include "schema/xnn_shapes.h"
+#include "schema/xnn/shapes.h"
 
 namespace xg::runtime {
 namespace {

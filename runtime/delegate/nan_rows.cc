@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/kernels/parallel.h"
+#include "runtime/kernels/support/parallel.h"
 #include "runtime/kernels/simd/float_loops.h"
 
 namespace xg::runtime {

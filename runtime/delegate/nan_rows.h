@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/step.h"
-#include "schema/xnn_checked_graph.h"
+#include "schema/xnn/checked_graph.h"
 
 namespace xg::runtime {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <functional>
 
-#include "runtime/kernels/factories.h"
+#include "runtime/kernels/support/operands.h"
 #include "runtime/kernels/long_product.h"
-#include "runtime/operands.h"
+#include "runtime/model/operands.h"
 #include "schema/require.h"
-#include "schema/xnn_graph_generated.h"
+#include "schema/xnn/xnn_graph_generated.h"
 
 namespace xg::runtime {
 namespace {

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "runtime/memory_plan.h"
-#include "schema/xnn_graph_generated.h"
+#include "schema/xnn/xnn_graph_generated.h"
 
 namespace xg::runtime {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/half.h"
 #include "runtime/delegate/define_node.h"
-#include "schema/xnn_graph_generated.h"
+#include "schema/xnn/xnn_graph_generated.h"
 
 namespace xg::runtime {
 namespace {

@@ -8,7 +8,7 @@
 // choice: every way gives the same sums.
 
 #include "runtime/fast_paths/simd/int8_loops.h"
-#include "runtime/kernels/parallel.h"
+#include "runtime/kernels/support/parallel.h"
 
 namespace xg::runtime {
 

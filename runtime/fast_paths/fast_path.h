@@ -7,7 +7,7 @@
 #include <functional>
 #include <memory>
 
-#include "base/mapped_file.h"
+#include "base/os/mapped_file.h"
 #include "runtime/step.h"
 
 namespace xg::runtime {

@@ -1,6 +1,6 @@
 #include "runtime/fast_paths/panel_step.h"
 #include "runtime/kernels/long_product.h"
-#include "runtime/kernels/strided_copy.h"
+#include "runtime/kernels/support/strided_copy.h"
 
 namespace xg::runtime {
 namespace {

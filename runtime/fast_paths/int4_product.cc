@@ -2,7 +2,7 @@
 
 #include "runtime/fast_paths/panel_step.h"
 #include "runtime/fast_paths/simd/int4_loops.h"
-#include "runtime/kernels/strided_copy.h"
+#include "runtime/kernels/support/strided_copy.h"
 
 namespace xg::runtime {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "runtime/fast_paths/byte_slab.h"
 #include "runtime/fast_paths/int8_row_step.h"
-#include "runtime/kernels/strided_copy.h"
+#include "runtime/kernels/support/strided_copy.h"
 
 namespace xg::runtime {
 namespace {

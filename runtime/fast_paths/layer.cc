@@ -5,8 +5,8 @@
 #include <cstring>
 
 #include "base/checked.h"
-#include "runtime/kernels/factories.h"
-#include "schema/xnn_graph_generated.h"
+#include "runtime/kernels/support/operands.h"
+#include "schema/xnn/xnn_graph_generated.h"
 
 namespace xg::runtime {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "runtime/fast_paths/fast_path.h"
-#include "schema/xnn_checked_graph.h"
+#include "schema/xnn/checked_graph.h"
 
 namespace xg::runtime {
 

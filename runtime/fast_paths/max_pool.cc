@@ -2,7 +2,7 @@
 
 #include "runtime/fast_paths/layer.h"
 #include "runtime/fast_paths/simd/product_loops.h"
-#include "runtime/kernels/parallel.h"
+#include "runtime/kernels/support/parallel.h"
 
 namespace xg::runtime {
 namespace {

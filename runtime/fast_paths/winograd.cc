@@ -9,7 +9,7 @@
 #include "runtime/fast_paths/panel_step.h"
 #include "runtime/fast_paths/simd/winograd_loops.h"
 #include "runtime/fast_paths/winograd_guard.h"
-#include "runtime/kernels/strided_copy.h"
+#include "runtime/kernels/support/strided_copy.h"
 
 namespace xg::runtime {
 namespace {

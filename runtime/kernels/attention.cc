@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "runtime/kernels/attention_mask.h"
-#include "runtime/kernels/factories.h"
-#include "runtime/kernels/strided_copy.h"
+#include "runtime/kernels/support/operands.h"
+#include "runtime/kernels/support/strided_copy.h"
 
 namespace xg::runtime {
 namespace {

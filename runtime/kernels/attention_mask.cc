@@ -2,8 +2,8 @@
 
 #include <limits>
 
-#include "runtime/kernels/factories.h"
-#include "runtime/kernels/strided_copy.h"
+#include "runtime/kernels/support/operands.h"
+#include "runtime/kernels/support/strided_copy.h"
 
 namespace xg::runtime {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "runtime/kernels/parallel.h"
+#include "runtime/kernels/support/parallel.h"
 #include "runtime/kernels/simd/float_loops.h"
 
 namespace xg::runtime {

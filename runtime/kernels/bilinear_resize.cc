@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "runtime/kernels/factories.h"
-#include "runtime/kernels/parallel.h"
+#include "runtime/kernels/support/operands.h"
+#include "runtime/kernels/support/parallel.h"
 #include "runtime/kernels/simd/resize_loops.h"
 
 namespace xg::runtime {

@@ -1,5 +1,5 @@
-#include "runtime/kernels/factories.h"
-#include "runtime/kernels/index_space.h"
+#include "runtime/kernels/support/operands.h"
+#include "runtime/kernels/support/index_space.h"
 
 namespace xg::runtime {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "runtime/kernels/factories.h"
-#include "runtime/kernels/index_space.h"
-#include "runtime/kernels/parallel.h"
+#include "runtime/kernels/support/operands.h"
+#include "runtime/kernels/support/index_space.h"
+#include "runtime/kernels/support/parallel.h"
 #include "runtime/kernels/simd/double_loops.h"
 
 namespace xg::runtime {

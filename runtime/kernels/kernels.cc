@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "runtime/kernels/factories.h"
+#include "runtime/kernels/support/operands.h"
 #include "runtime/kernels/simd/float_loops.h"
 
 namespace xg::runtime {

@@ -1,10 +1,10 @@
 #include "runtime/kernels/long_product.h"
 
-#include "runtime/kernels/factories.h"
-#include "runtime/kernels/index_space.h"
-#include "runtime/kernels/parallel.h"
+#include "runtime/kernels/support/operands.h"
+#include "runtime/kernels/support/index_space.h"
+#include "runtime/kernels/support/parallel.h"
 #include "runtime/kernels/simd/float_loops.h"
-#include "runtime/kernels/strided_copy.h"
+#include "runtime/kernels/support/strided_copy.h"
 
 namespace xg::runtime {
 namespace {

@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstring>
 
-#include "runtime/kernels/factories.h"
+#include "runtime/kernels/support/operands.h"
 
 namespace xg::runtime {
 namespace {

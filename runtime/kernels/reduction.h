@@ -2,7 +2,7 @@
 
 // What Reduce and Scan share.
 
-#include "runtime/kernels/blocks.h"
+#include "runtime/kernels/support/blocks.h"
 
 namespace xg::runtime {
 

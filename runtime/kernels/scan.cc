@@ -2,8 +2,8 @@
 #include <cstring>
 #include <type_traits>
 
-#include "runtime/kernels/factories.h"
-#include "runtime/kernels/parallel.h"
+#include "runtime/kernels/support/operands.h"
+#include "runtime/kernels/support/parallel.h"
 #include "runtime/kernels/reduction.h"
 
 namespace xg::runtime {

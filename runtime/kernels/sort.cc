@@ -3,9 +3,9 @@
 #include <type_traits>
 #include <utility>
 
-#include "runtime/kernels/blocks.h"
-#include "runtime/kernels/factories.h"
-#include "runtime/kernels/parallel.h"
+#include "runtime/kernels/support/blocks.h"
+#include "runtime/kernels/support/operands.h"
+#include "runtime/kernels/support/parallel.h"
 
 namespace xg::runtime {
 namespace {

@@ -12,13 +12,13 @@
 
 #include "base/error.h"
 #include "graph/reference/interpreter.h"
-#include "importers/byte_cursor.h"
+#include "formats/byte_cursor.h"
 #include "importers/pt2/importer.h"
-#include "importers/pt2/json.h"
-#include "tools/call.h"
-#include "tools/lowering.h"
-#include "tools/npz.h"
-#include "tools/temporary_path.h"
+#include "importers/pt2/archive/json.h"
+#include "lowering/calibration/call.h"
+#include "lowering/lower.h"
+#include "formats/npz.h"
+#include "base/os/temporary_path.h"
 
 namespace xg {
 namespace {

@@ -11,4 +11,4 @@ xg_add_fuzzer(runtime xg_runtime)
 xg_add_fuzzer(pt2 xg_serializer xg_runtime)
 xg_add_fuzzer(exchange xg_serializer xg_runtime)
 # All of xg_tools would take minutes more to compile.
-target_sources(exchange_fuzzer PRIVATE ../../tools/array.cc ../../tools/npy.cc ../../tools/npz.cc)
+target_sources(exchange_fuzzer PRIVATE ../../formats/array.cc ../../formats/npy.cc ../../formats/npz.cc)

@@ -1,10 +1,10 @@
 // Rewraps, loads and runs a .pte, which may be followed by its .ptd. Any other input is read as a .npz or .npy.
 
 #include "base/error.h"
-#include "serializer/pte/pte.h"
+#include "executorch/pte.h"
 #include "test/fuzz/fuzzing.h"
 #include "test/runtime/exercise.h"
-#include "tools/npz.h"
+#include "formats/npz.h"
 
 namespace xg::test {
 namespace {

@@ -9,12 +9,12 @@
 #include <random>
 
 #include "base/error.h"
-#include "importers/byte_cursor.h"
-#include "importers/crc32.h"
+#include "formats/byte_cursor.h"
+#include "formats/crc32.h"
 #include "importers/pt2/expression.h"
-#include "importers/pt2/node_metadata.h"
+#include "importers/pt2/archive/node_metadata.h"
 #include "importers/pt2/ops/table.h"
-#include "importers/pt2/pickle.h"
+#include "importers/pt2/archive/pickle.h"
 
 namespace xg::importers::pt2 {
 namespace {

@@ -8,12 +8,12 @@
 
 #include "base/checked.h"
 #include "runtime/delegate/delegate.h"
-#include "runtime/operands.h"
-#include "runtime/session.h"
-#include "runtime/size_table.h"
-#include "schema/container.h"
-#include "schema/program_generated.h"
-#include "schema/xnn_shapes.h"
+#include "runtime/model/operands.h"
+#include "runtime/session/session.h"
+#include "runtime/model/size_table.h"
+#include "schema/program/container.h"
+#include "schema/program/program_generated.h"
+#include "schema/xnn/shapes.h"
 
 namespace xg::test {
 

@@ -8,7 +8,7 @@
 #include <random>
 
 #include "base/checked.h"
-#include "schema/container.h"
+#include "schema/program/container.h"
 
 namespace xg::test {
 

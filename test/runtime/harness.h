@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "runtime/session.h"
-#include "schema/file_header.h"
-#include "schema/program_generated.h"
+#include "runtime/session/session.h"
+#include "schema/program/file_header.h"
+#include "schema/program/program_generated.h"
 #include "test/schema/status_matchers.h"
 #include "test/schema/xnn_builder.h"
 

@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "base/os/workers.h"
-#include "runtime/kernels/parallel.h"
+#include "runtime/kernels/support/parallel.h"
 #include "test/runtime/harness.h"
 
 namespace xg::test {

@@ -1,9 +1,9 @@
-#include "schema/xnn_validator.h"
+#include "schema/xnn/validator.h"
 
 #include <cmath>
 #include <functional>
 
-#include "schema/xnn_shapes.h"
+#include "schema/xnn/shapes.h"
 #include "test/schema/status_matchers.h"
 #include "test/schema/xnn_builder.h"
 

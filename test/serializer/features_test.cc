@@ -1,12 +1,12 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "importers/zip_archive.h"
-#include "schema/file_header.h"
-#include "schema/program_generated.h"
+#include "formats/zip_archive.h"
+#include "schema/program/file_header.h"
+#include "schema/program/program_generated.h"
 #include "test/support/graph_test.h"
-#include "tools/lowering.h"
-#include "tools/temporary_path.h"
+#include "lowering/lower.h"
+#include "base/os/temporary_path.h"
 
 namespace xg::testing {
 namespace {

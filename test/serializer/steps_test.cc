@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "test/support/graph_test.h"
-#include "tools/graph_runner.h"
+#include "lowering/calibration/graph_runner.h"
 
 namespace xg::testing {
 namespace {

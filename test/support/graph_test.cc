@@ -6,10 +6,10 @@
 #include "base/error.h"
 #include "graph/reference/interpreter.h"
 #include "passes/passes.h"
-#include "schema/program_generated.h"
-#include "schema/xnn_graph_generated.h"
-#include "schema/xnn_payload.h"
-#include "tools/graph_runner.h"
+#include "schema/program/program_generated.h"
+#include "schema/xnn/xnn_graph_generated.h"
+#include "schema/xnn/payload.h"
+#include "lowering/calibration/graph_runner.h"
 
 namespace xg::testing {
 namespace {

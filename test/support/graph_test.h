@@ -18,8 +18,8 @@
 #include <vector>
 
 #include "graph/builder.h"
-#include "runtime/session.h"
-#include "tools/lowering.h"
+#include "runtime/session/session.h"
+#include "lowering/lower.h"
 
 namespace xg::testing {
 

@@ -1,13 +1,13 @@
-#include "tools/bench.h"
+#include "tools/bench/bench.h"
 
 #include <memory>
 
-#include "base/atomic_file.h"
+#include "base/os/atomic_file.h"
 #include "base/error.h"
 #include "tools/cli/command.h"
-#include "tools/json_reports.h"
-#include "tools/npz.h"
-#include "tools/overwrite.h"
+#include "tools/inspect/summary_json.h"
+#include "formats/npz.h"
+#include "base/os/overwrite.h"
 
 namespace xg::cli {
 namespace {

@@ -7,9 +7,9 @@
 #include <set>
 
 #include "base/error.h"
-#include "tools/call_source.h"
-#include "tools/scheme_names.h"
-#include "tools/table.h"
+#include "lowering/calibration/call_source.h"
+#include "lowering/options.h"
+#include "base/table.h"
 
 namespace xg::cli {
 namespace {

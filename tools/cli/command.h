@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/model.h"
-#include "tools/lowering.h"
+#include "runtime/model/model.h"
+#include "lowering/lower.h"
 
 namespace CLI {
 class App;

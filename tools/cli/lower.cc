@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "tools/cli/command.h"
-#include "tools/overwrite.h"
+#include "base/os/overwrite.h"
 
 namespace xg::cli {
 namespace {

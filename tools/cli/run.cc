@@ -4,13 +4,13 @@
 #include <map>
 #include <memory>
 
-#include "tools/call.h"
+#include "lowering/calibration/call.h"
 #include "tools/cli/command.h"
-#include "tools/context.h"
+#include "base/error.h"
 #include "tools/model_file.h"
-#include "tools/npz.h"
-#include "tools/overwrite.h"
-#include "tools/table.h"
+#include "formats/npz.h"
+#include "base/os/overwrite.h"
+#include "base/table.h"
 
 namespace xg::cli {
 namespace {

@@ -1,9 +1,9 @@
-#include "tools/verify.h"
+#include "tools/verify/verify.h"
 
 #include <memory>
 
 #include "base/error.h"
-#include "tools/call_source.h"
+#include "lowering/calibration/call_source.h"
 #include "tools/cli/command.h"
 #include "tools/model_file.h"
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "base/dtype.h"
-#include "schema/program_generated.h"
+#include "schema/program/program_generated.h"
 
 namespace xg::runtime {
 

@@ -1,0 +1,135 @@
+#include "importers/pt2/archive/archive.h"
+
+#include <algorithm>
+
+#include "base/checked.h"
+#include "base/error.h"
+#include "formats/byte_cursor.h"
+
+namespace xg::importers::pt2 {
+namespace {
+
+constexpr std::string_view kHowToExport = "write it with torch.export.save(torch.export.export(model, inputs), path)";
+constexpr std::string_view kExportAgain = "export it again with PyTorch 2.9 to 2.14";
+
+[[noreturn]] void reject_as(std::string_view what, std::string_view advice = kHowToExport) {
+  fail(Code::kInvalidModel, "this is not a .pt2 archive, but ", what, "; ", advice);
+}
+
+const SharedBytes& require_zip(const SharedBytes& file) {
+  if (ZipArchive::looks_like_zip(file.bytes)) return file;
+  const std::string_view head = as_text(file.bytes).substr(0, 256);
+  const auto holds_at = [&](size_t offset, std::string_view magic) {
+    return head.size() > offset && head.substr(offset).starts_with(magic);
+  };
+  const auto is_text = [](unsigned char letter) { return letter >= ' ' || std::isspace(letter) != 0; };
+  XG_REQUIRE(!head.empty(), "the file is empty (0 bytes)");
+  if (head.starts_with("version https://git-lfs")) reject_as("a Git LFS pointer", "fetch the file with `git lfs pull`");
+  if (head.starts_with("GGUF")) reject_as("a GGUF file");
+  if (head.starts_with("\x93NUMPY")) reject_as("a NumPy array");
+  if (head.starts_with("\x1F\x8B")) reject_as("a gzip file", "unpack it first");
+  if (head.starts_with("\x80\x02")) reject_as("a pickle, such as a checkpoint from an early torch.save");
+  if (holds_at(4, "TFL3")) reject_as("a TensorFlow Lite model");
+  if (holds_at(8, "{\"") && head[7] == '\0') reject_as("a safetensors file, which holds only weights");
+  if (head[0] == '\x08' && holds_at(2, "\x12")) reject_as("probably an ONNX model");
+  if (std::all_of(head.begin(), head.end(), is_text)) {
+    reject_as(head[0] == '<' ? "an HTML or XML text file" : "a text file", "if it was downloaded, the download failed");
+  }
+  fail(Code::kInvalidModel, "this is not a .pt2 archive, for it is not a zip file; ", kHowToExport);
+}
+
+void reject_other_zips(const ZipArchive& zip, const std::string& folder) {
+  if (zip.contains(folder + "archive_format")) return;
+  if (zip.contains(folder + "constants.pkl")) reject_as("a TorchScript file from torch.jit.save");
+  if (zip.contains(folder + "data.pkl")) reject_as("a checkpoint from torch.save, which holds no graph");
+  if (zip.contains(folder + "serialized_exported_program.json")) {
+    refuse("this archive is from PyTorch 2.7 or earlier; ", kExportAgain);
+  }
+  const bool has_arrays = !zip.names().empty() && zip.names().front().ends_with(".npy");
+  reject_as(has_arrays ? "a NumPy .npz file" : "some other zip file");
+}
+
+std::string choose_model(const ZipArchive& zip, const std::string& folder) {
+  const std::string prefix = folder + "models/";
+  constexpr std::string_view kSuffix = ".json";
+  std::vector<std::string> models;
+  for (const std::string& name : zip.names()) {
+    if (name.starts_with(prefix) && name.ends_with(kSuffix)) {
+      models.push_back(name.substr(prefix.size(), name.size() - prefix.size() - kSuffix.size()));
+    }
+  }
+  if (models.empty())
+    refuse("the archive holds no exported program, as is so for an AOTInductor package; ", kHowToExport);
+  if (models.size() > 1)
+    refuse("the archive holds several programs (", join(models, ", "), "); save each to its own file");
+  return models.front();
+}
+
+}  // namespace
+
+Archive::Archive(const SharedBytes& file) : zip_(require_zip(file)), folder_(top_folder(zip_)) {
+  reject_other_zips(zip_, folder_);
+  if (zip_.contains(folder_ + "byteorder") && as_text(zip_.read(folder_ + "byteorder").bytes) != "little") {
+    refuse("the archive was saved on a big-endian machine; export it again on a little-endian one");
+  }
+  model_ = choose_model(zip_, folder_);
+  if (zip_.contains(cat(folder_, "data/weights/", model_, ".pt"))) {
+    refuse("this archive holds its weights as PyTorch 2.8 wrote them; ", kExportAgain);
+  }
+  read_config("weights");
+  read_config("constants");
+}
+
+void Archive::read_config(const std::string& kind) {
+  const std::string folder = cat(folder_, "data/", kind, '/');
+  const std::string name = cat(folder, model_, '_', kind, "_config.json");
+  const Json config = Json::parse(as_text(zip_.read(name).bytes), name);
+  for (const auto& [key, item] : config["config"].fields()) {
+    Weight weight{folder + item["path_name"].text(), item["use_pickle"].boolean()};
+    if (const Json* meta = item.find("tensor_meta")) weight.meta = TensorMeta::from_json(*meta);
+    weights_.emplace(key, std::move(weight));
+  }
+}
+
+Program Archive::read_program() const {
+  return Program::parse(as_text(zip_.read(cat(folder_, "models/", model_, ".json")).bytes));
+}
+
+std::vector<SavedObject> Archive::read_sample_leaves() const {
+  const std::string name = cat(folder_, "data/sample_inputs/", model_, ".pt");
+  const SharedBytes saved = zip_.contains(name) ? zip_.read(name) : SharedBytes();
+  if (saved.bytes.empty()) fail(Code::kInvalidArgument, "the archive holds no sample inputs");
+  return SavedObject(saved).leaves();
+}
+
+const Weight& Archive::weight(const std::string& name) const {
+  const auto found = weights_.find(name);
+  XG_REQUIRE(found != weights_.end(), "the archive lacks the weight ", name);
+  return found->second;
+}
+
+const SharedBytes& Archive::content(const Weight& weight) {
+  if (!contents_.contains(weight.entry)) contents_.emplace(weight.entry, zip_.read(weight.entry));
+  return contents_.at(weight.entry);
+}
+
+graph::Tensor Archive::read_raw(const std::string& name) {
+  const Weight& found = weight(name);
+  XG_REQUIRE(found.meta, "the archive does not describe the weight ", name);
+  const TensorMeta& meta = *found.meta;
+  graph::Dims sizes = meta.example_sizes();
+  graph::Dims strides = meta.strides;
+  const auto in_parts = [&](int64_t elements) {
+    return checked_mul(elements, int64_t{meta.is_complex ? 2 : 1}).value_or(-1);
+  };
+  std::ranges::transform(strides, strides.begin(), in_parts);
+  if (meta.is_complex) {
+    sizes.push_back(2);
+    strides.push_back(1);
+  }
+  return view_of_storage(content(found), meta.dtype(), sizes, strides, in_parts(meta.offset), cat("the weight ", name));
+}
+
+SavedObject Archive::read_pickled(const std::string& name) { return SavedObject(content(weight(name))); }
+
+}  // namespace xg::importers::pt2

@@ -1,0 +1,90 @@
+// The C API of lower.h.
+
+#include <xnngraph/lower.h>
+
+#include <cmath>
+#include <memory>
+
+#include "base/error.h"
+#include "runtime/api/c_options.h"
+#include "lowering/calibration/call_source.h"
+#include "base/os/overwrite.h"
+#include "lowering/options.h"
+
+namespace xg::tools {
+namespace {
+
+thread_local std::string last_error;
+
+struct OwnedReport : xnng_lower_report {
+  std::string owned_text;
+};
+
+const char* required(const char* text, std::string_view name) {
+  if (text == nullptr) fail(Code::kInvalidArgument, name, " is null");
+  return text;
+}
+
+std::vector<std::string> texts(const char* const* items, size_t count, std::string_view name) {
+  if (items == nullptr && count > 0) fail(Code::kInvalidArgument, name, " is null");
+  std::vector<std::string> result;
+  for (size_t i = 0; i < count; ++i) result.emplace_back(required(items[i], cat(name, '[', i, ']')));
+  return result;
+}
+
+std::unique_ptr<OwnedReport> lower_files(const std::string& source, const std::string& destination,
+                                         const xnng_lower_options& plain) {
+  std::vector<std::string> inputs = texts(plain.calibration_files, plain.calibration_count, "calibration_files");
+  std::string notes;
+  const auto notify = [&](const std::string& note) {
+    if (notes.find(note) == std::string::npos) notes += cat("note: ", note, '\n');
+  };
+  LowerOptions options = {.fully_delegated = plain.fully_delegated,
+                          .quantized_inputs = plain.quantized_inputs,
+                          .quantized_outputs = plain.quantized_outputs,
+                          .last_logits_only = plain.last_logits_only,
+                          .quantize = parse_scheme(plain.quantize != nullptr ? plain.quantize : ""),
+                          .skip = texts(plain.skip, plain.skip_count, "skip"),
+                          .calibration = call_files(inputs, notify)};
+  if (plain.group_size != 0) options.group_size = plain.group_size;
+  if (plain.progress != nullptr) {
+    options.progress = [&](std::string_view stage, size_t done, size_t total) {
+      plain.progress(plain.progress_context, std::string(stage).c_str(), done, total);
+    };
+  }
+  inputs.push_back(source);
+  refuse_overwriting({destination}, inputs);
+
+  const LowerReport lowered = or_throw(lower(source, destination, options));
+  auto report = std::make_unique<OwnedReport>();
+  report->owned_text = printable(notes + lowered.text);
+  report->text = report->owned_text.c_str();
+  report->file_bytes = lowered.file_bytes;
+  report->delegate_steps = lowered.delegate_steps;
+  report->kernel_steps = lowered.kernel_steps;
+  report->sqnr_db = lowered.sqnr_db.value_or(NAN);
+  return report;
+}
+
+}  // namespace
+}  // namespace xg::tools
+
+xnng_status xnng_lower(const char* source, const char* destination, const xnng_lower_options* options,
+                       xnng_lower_report** report) {
+  using namespace xg::tools;
+  if (report != nullptr) *report = nullptr;
+  auto result = xg::catching([&] {
+    return lower_files(required(source, "source"), required(destination, "destination"),
+                       xg::or_throw(xg::runtime::read_options(options)));
+  });
+  if (!result.ok()) {
+    last_error = xg::printable(result.status().message());
+    return static_cast<xnng_status>(result.status().code());
+  }
+  if (report != nullptr) *report = result->release();
+  return XNNG_OK;
+}
+
+void xnng_lower_report_free(xnng_lower_report* report) { delete static_cast<xg::tools::OwnedReport*>(report); }
+
+const char* xnng_lower_last_error() { return xg::tools::last_error.c_str(); }

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/os/mapped_file.h"
+#include "base/status.h"
+#include "runtime/model/ports.h"
+
+namespace xg::schema {
+struct Container;
+}
+
+namespace xg::runtime {
+
+class ConstantStore;
+struct Delegate;
+
+// One of a model's programs, validated.
+class Method {
+ public:
+  Method(const fb::Method& table, std::vector<PortInfo> ports);
+  Method(Method&& other) noexcept;
+  ~Method();
+
+  static Result<Method> load(const schema::Container& container, const fb::Method& table, ConstantStore& store,
+                             bool xnnpack_only);
+  // Takes out of the file all that its steps read without packing.
+  Status keep_constants(const schema::Container& container, ConstantStore& store);
+
+  const fb::Method& table() const { return table_; }
+  std::string_view name() const;
+  std::span<const PortInfo> inputs() const;
+  std::span<const PortInfo> outputs() const { return std::span(ports_).subspan(inputs().size()); }
+
+  // By step, and null for a kernel step.
+  std::span<const std::unique_ptr<Delegate>> delegates() const { return delegates_; }
+  // The contents of a constant buffer, or those that a state buffer starts with.
+  Bytes contents(size_t buffer) const { return contents_[buffer]; }
+
+ private:
+  const fb::Method& table_;
+  std::vector<PortInfo> ports_;
+  std::vector<std::unique_ptr<Delegate>> delegates_;
+  std::vector<Bytes> contents_;
+};
+
+}  // namespace xg::runtime

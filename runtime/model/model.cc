@@ -1,0 +1,123 @@
+#include "runtime/model/model.h"
+
+#include "base/os/folders.h"
+#include "runtime/model/bare_payload.h"
+#include "runtime/delegate/delegate.h"
+#include "runtime/weights/machine_identity.h"
+#include "runtime/weights/weights_cache.h"
+#include "schema/program/program_generated.h"
+#include "schema/require.h"
+
+namespace xg::runtime {
+namespace {
+
+constexpr size_t kFileAlignment = 16;
+
+// At load there is no caller to blame for a shape.
+Status blame_file(const Status& status) {
+  return status.code() == Code::kInvalidArgument ? Status(Code::kInvalidModel, status.message()) : status;
+}
+
+Status naming(const std::string& path, const Status& status) { return path.empty() ? status : status.within(path); }
+
+}  // namespace
+
+Result<Model::Handle> Model::open(const std::string& path, const ModelOptions& options) {
+  XG_ASSIGN(MappedFile file, MappedFile::open(path));
+  const Bytes bytes = file.bytes();
+  return load(std::move(file), bytes, path, options);
+}
+
+Result<Model::Handle> Model::open(int descriptor, uint64_t offset, uint64_t length, const ModelOptions& options) {
+  XG_ASSIGN(MappedFile file, MappedFile::open(descriptor, offset, length));
+  const Bytes bytes = file.bytes();
+  return load(std::move(file), bytes, "", options);
+}
+
+Result<Model::Handle> Model::open(Bytes bytes, const ModelOptions& options) { return load({}, bytes, "", options); }
+
+Result<Model::Handle> Model::load(MappedFile file, Bytes bytes, const std::string& path, const ModelOptions& options) {
+  auto model = std::make_shared<Model>();
+  model->options_ = options;
+  model->path_ = path;
+  model->file_ = std::move(file);
+  Status status = xnn::looks_like_payload(bytes) ? model->open_payload(bytes) : model->open_file(bytes);
+  model->options_.constants.clear();
+  if (status.ok()) status = model->read_methods();
+  XG_TRY(naming(path, blame_file(status)));
+  model->file_.release(model->file_.bytes());
+  return Handle(std::move(model));
+}
+
+Status Model::open_file(Bytes bytes) {
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % kFileAlignment != 0) {
+    XG_ASSIGN(copy_, Pages::allocate(bytes.size(), PageSize::kHuge));
+    XG_TRY(file_.copy(bytes, copy_.data()));
+    bytes = {copy_.data(), bytes.size()};
+    file_ = {};
+  }
+  XG_ASSIGN(container_, schema::parse_container(bytes, [&](Bytes program) { return store_.keep(program); }));
+  return {};
+}
+
+Status Model::open_payload(Bytes bytes) {
+  XG_ASSIGN(WrappedPayload wrapped, wrap_payload(bytes, options_.constants));
+  file_ = {};
+  copy_ = std::move(wrapped.data);
+  payload_program_ = std::move(wrapped.program);
+  container_.data = {copy_.data(), wrapped.data_size};
+  container_.program = fb::GetProgram(payload_program_.data());
+  container_.header.data_checksum = schema::checksum(container_.data);
+  container_.header.program_checksum = schema::checksum(payload_program_);
+  return {};
+}
+
+Status Model::read_methods() {
+  for (const fb::Method* table : *container_.program->methods()) {
+    XG_ASSIGN(Method method, Method::load(container_, *table, store_, options_.xnnpack_only));
+    for (const std::unique_ptr<Delegate>& delegate : methods_.emplace_back(std::move(method)).delegates()) {
+      if (delegate != nullptr) weights_.add(*delegate);
+    }
+  }
+  return {};
+}
+
+Status Model::verify_data() const {
+  XG_ASSIGN(const uint64_t found, schema::checksum(file_, container_.data));
+  return invalid_unless(found == container_.header.data_checksum, "the file is damaged: its data's checksum is wrong");
+}
+
+Result<const PackedWeights*> Model::load_weights(ThreadPool& pool) const {
+  const std::lock_guard lock(loading_);
+  if (!has_weights_) {
+    XG_TRY(naming(path_, file_.check_unchanged()));
+    const Status status = obtain_weights(pool);
+    file_.release(file_.bytes());
+    XG_TRY(naming(path_, file_.check_unchanged()));
+    XG_TRY(naming(path_, status));
+    has_weights_ = true;
+  }
+  return &weights_;
+}
+
+Status Model::obtain_weights(ThreadPool& pool) const {
+  for (Method& method : methods_) XG_TRY(method.keep_constants(container_, store_));
+  const std::string machine = options_.cache_folder.empty() || weights_.empty() ? "" : machine_identity();
+  std::optional<WeightsCache> cache;
+  if (!machine.empty()) {
+    // Only a sound file writes the cache. So if it answers to the constants that were kept, those are sound too, and
+    // the rest of the file need not be read.
+    const schema::FileHeader& header = container_.header;
+    const std::string contents = cat(header.data_checksum, " ", header.program_checksum);
+    cache.emplace(options_.cache_folder,
+                  cat(path_.empty() ? contents : real_path(path_), " ", int{options_.xnnpack_only}),
+                  cat(contents, " ", store_.checksum(), " ", weights_.layout(), machine));
+    if (weights_.load(*cache)) return {};
+  }
+  XG_TRY(weights_.pack(file_, pool, [&] { return verify_data(); }));
+  // A cache that cannot be written only costs time.
+  if (cache && file_.check_unchanged().ok()) static_cast<void>(cache->write(weights_.entries()));
+  return {};
+}
+
+}  // namespace xg::runtime

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/os/mapped_file.h"
+#include "base/status.h"
+#include "runtime/constant_store.h"
+#include "runtime/model/method.h"
+#include "runtime/weights/packed_weights.h"
+#include "schema/program/container.h"
+
+namespace xg::runtime {
+
+// What a bare XNNGraph payload refers to by a key.
+struct NamedConstant {
+  std::string_view key;
+  Bytes bytes;
+};
+
+struct ModelOptions {
+  std::string cache_folder;              // Keeps packed weights between processes. Empty for none.
+  bool xnnpack_only = false;             // Runs every delegate on XNNPACK, even where a fast path is faster.
+  std::vector<NamedConstant> constants;  // Copied when the model is opened.
+};
+
+// A validated .xnng file, or bare XNNGraph payload, and its weights. Any number of threads may share it.
+//
+// Opening reads the programs. The first session has the weights checked, and packed or copied. From then on nothing
+// reads the file, so it does not matter what becomes of it.
+class Model {
+ public:
+  using Handle = std::shared_ptr<const Model>;
+
+  static Result<Handle> open(const std::string& path, const ModelOptions& options = {});
+  // The descriptor may be closed afterwards.
+  static Result<Handle> open(int descriptor, uint64_t offset, uint64_t length, const ModelOptions& options = {});
+  // `bytes` must outlive the model, unless they are misaligned and so copied.
+  static Result<Handle> open(Bytes bytes, const ModelOptions& options = {});
+
+  std::span<const Method> methods() const { return methods_; }
+  // These three are of the first method.
+  std::span<const PortInfo> inputs() const { return methods_[0].inputs(); }
+  std::span<const PortInfo> outputs() const { return methods_[0].outputs(); }
+  const fb::Method& method() const { return methods_[0].table(); }
+
+  // For tools: the data section that extents count from, which lies in the file.
+  Bytes data() const { return container_.data; }
+  Status verify_data() const;
+
+  // The first caller takes the weights out of the file, on its own threads, or from the cache. Others wait for it.
+  Result<const PackedWeights*> load_weights(ThreadPool& pool) const;
+
+ private:
+  // `file` holds `bytes`, or else the caller does. `path` may be empty.
+  static Result<Handle> load(MappedFile file, Bytes bytes, const std::string& path, const ModelOptions& options);
+  Status open_file(Bytes bytes);
+  Status open_payload(Bytes bytes);
+  Status read_methods();
+  Status obtain_weights(ThreadPool& pool) const;
+
+  ModelOptions options_;
+  std::string path_;
+  MappedFile file_;
+  Pages copy_;  // Of a misaligned file, or of a bare payload and its constants.
+  std::vector<std::byte> payload_program_;
+  schema::Container container_;
+
+  mutable std::mutex loading_;  // Guards the rest until the weights are loaded.
+  mutable bool has_weights_ = false;
+  mutable ConstantStore store_{file_};
+  mutable std::vector<Method> methods_;
+  mutable PackedWeights weights_;
+};
+
+}  // namespace xg::runtime

@@ -1,0 +1,70 @@
+#include "runtime/session/session.h"
+
+#include <algorithm>
+
+#include "base/os/cores.h"
+#include "runtime/delegate/delegate_step.h"
+
+namespace xg::runtime {
+
+Result<std::unique_ptr<Session>> Session::create(Model::Handle model, const SessionOptions& options) {
+  if (model == nullptr) return failure(Code::kInvalidArgument, "a session needs a model");
+  std::unique_ptr<Session> session(new Session(std::move(model)));
+  const std::span<const Method> methods = session->model_->methods();
+  XG_ASSIGN(session->workspace_, make_workspace());
+  XG_ASSIGN(session->state_, SharedState::lay_out(methods));
+  session->runners_.reserve(methods.size());
+  for (size_t i = 0; i < methods.size(); ++i) session->runners_.emplace_back(methods[i], i, session->state_);
+  session->selected_ = session->runners_.data();
+  XG_TRY(session->start_threads(options.threads != 0 ? options.threads
+                                                     : std::min(default_thread_count(), ThreadPool::kMaxThreads)));
+  XG_TRY(session->state_.reset());
+  return session;
+}
+
+// XNNPACK's runtimes hold on to their pool, so new threads need new steps.
+Status Session::start_threads(size_t threads) {
+  has_steps_ = false;
+  XG_ASSIGN(pool_, ThreadPool::create(threads));
+  XG_ASSIGN(weights_, model_->load_weights(*pool_));
+  pool_->end_call();
+  const auto make_delegate = [&](const Delegate& delegate) {
+    return make_delegate_step(delegate, weights_->entries(), {workspace_.get(), pool_->get()});
+  };
+  for (MethodRunner& runner : runners_) XG_TRY(runner.make_steps(make_delegate, *pool_));
+  has_steps_ = true;
+  return {};
+}
+
+Status Session::select(size_t method) {
+  if (method >= runners_.size()) {
+    return failure(Code::kInvalidArgument, "there is no method ", method, ": the model has ", runners_.size());
+  }
+  selected_ = &runners_[method];
+  return {};
+}
+
+Status Session::run() {
+  selected_->discard_outputs();
+  if (needs_reset_)
+    return failure(Code::kNeedsReset, "an earlier call failed after it had changed the state: reset the session");
+  if (!has_steps_ || pool_->is_inherited()) XG_TRY(start_threads(threads()));
+  XG_TRY(weights_->check_unchanged());
+  MethodRunner::Outcome outcome = selected_->run(profiles_, observer_);
+  pool_->end_call();
+  if (outcome.status.ok()) outcome.status = weights_->check_unchanged();
+  if (!outcome.status.ok()) {
+    selected_->discard_outputs();
+    needs_reset_ = outcome.changed_state;
+  }
+  return outcome.status;
+}
+
+Status Session::reset() {
+  XG_TRY(state_.reset());
+  needs_reset_ = false;
+  for (MethodRunner& runner : runners_) runner.locate_operands();
+  return {};
+}
+
+}  // namespace xg::runtime

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/status.h"
+#include "runtime/session/method_runner.h"
+#include "runtime/model/model.h"
+#include "runtime/thread_pool.h"
+
+struct xnn_workspace;
+
+namespace xg::runtime {
+
+struct SessionOptions {
+  size_t threads = 0;  // 0: one for each performance core that the process may use.
+};
+
+// One user of a model, with its own memory, threads, and the state that the methods share. One thread at a time may
+// call it.
+class Session {
+ public:
+  // Returns with every weight packed, ready to run.
+  static Result<std::unique_ptr<Session>> create(Model::Handle model, const SessionOptions& options = {});
+
+  const Model& model() const { return *model_; }
+  size_t threads() const { return pool_->threads(); }
+
+  // Chooses the method that the functions below are about; at first it is method 0. Each method keeps its own inputs
+  // and outputs.
+  Status select(size_t method);
+
+  // Gives an input its shape and returns its dense buffer, for the caller to fill. The buffer and its contents last
+  // until this input is next given another shape.
+  Result<std::span<std::byte>> input_buffer(size_t index, std::span<const int64_t> shape) {
+    return selected_->input_buffer(index, shape);
+  }
+  // input_buffer(), a check of the dtype and the byte count, and a copy.
+  Status set_input(size_t index, DType dtype, std::span<const int64_t> shape, Bytes data) {
+    return selected_->set_input(index, dtype, shape, data);
+  }
+
+  Status run();
+
+  // Dense, and valid until the method's next run.
+  Result<TensorView> output(size_t index) const { return selected_->output(index); }
+
+  // Returns the state to what it was when the session was made.
+  Status reset();
+
+  // While on, each run records one entry for each step.
+  void set_profiling(bool on) { profiles_ = on; }
+  std::span<const StepProfile> profile() const { return selected_->profile(); }
+  // For verify.
+  void set_observer(StepObserver observer) { observer_ = std::move(observer); }
+
+  // The arena and the XNNPACK-independent scratch at the current sizes, and how often the steps have been resized.
+  size_t arena_bytes() const { return selected_->arena_bytes(); }
+  uint64_t resize_count() const { return selected_->resize_count(); }
+
+ private:
+  explicit Session(Model::Handle model) : model_(std::move(model)) {}
+
+  Status start_threads(size_t threads);
+
+  Model::Handle model_;
+  const PackedWeights* weights_ = nullptr;
+  std::unique_ptr<ThreadPool> pool_;
+  std::shared_ptr<xnn_workspace> workspace_;
+  SharedState state_;
+  std::vector<MethodRunner> runners_;
+  MethodRunner* selected_ = nullptr;
+  bool has_steps_ = false;
+  bool needs_reset_ = false;
+  bool profiles_ = false;
+  StepObserver observer_;
+};
+
+}  // namespace xg::runtime

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "base/status.h"
+#include "lowering/lower.h"
+
+namespace xg::tools {
+
+struct VerifyReport {
+  bool passed = false;
+  std::string text;  // The first step that departs, if any; for a quantized model, the layers that add the most error.
+};
+
+// Lowers a .pt2 and runs it beside the reference interpreter, step by step. With no calls it uses the sample inputs.
+Result<VerifyReport> verify(const std::string& source, const CallSource& calls, const LowerOptions& options = {},
+                            size_t threads = 0);
+
+}  // namespace xg::tools
