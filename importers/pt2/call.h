@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "importers/pt2/datum.h"
 #include "importers/pt2/half_rounding.h"
 #include "importers/pt2/symbols.h"
@@ -16,8 +17,6 @@ namespace xg::importers::pt2 {
 
 class Call;
 struct Complex;
-
-inline constexpr int64_t kMaxUnrolledSteps = 1 << 14;  // Of a loop that a converter writes out.
 
 // One argument of a call. An accessor refuses a value of another kind, and returns its fallback for None or no value.
 class Arg {

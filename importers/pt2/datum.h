@@ -5,12 +5,14 @@
 #include <string>
 #include <vector>
 
+#include "graph/compose/shapes.h"
 #include "importers/pt2/alias.h"
 #include "importers/pt2/archive/program.h"
 #include "importers/pt2/archive/saved_object.h"
 
 namespace xg::importers::pt2 {
 
+using namespace graph::compose;
 using graph::Axes;
 using graph::Builder;
 using graph::Fn;

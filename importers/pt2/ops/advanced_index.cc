@@ -1,6 +1,7 @@
 #include "importers/pt2/ops/advanced_index.h"
 
-#include "importers/pt2/ops/compose.h"
+
+#include "graph/compose/movement.h"
 
 namespace xg::importers::pt2 {
 
@@ -45,11 +46,6 @@ Values index_list(const Arg& indices) {
 }
 
 bool is_mask(Value index) { return index != nullptr && (index->dtype == DType::kBool || index->dtype == DType::kU8); }
-
-Value wrap_index(const Builder& b, Value index, const Size& size) {
-  if (index->is<graph::Iota>()) return index;
-  return b.where(b.binary(Fn::kLess, index, 0.0), b.add(index, b.size_value(size, index->dtype)), index);
-}
 
 Alias part_under(Alias data, int axis, Value index) {
   XG_REQUIRE(data.rank() == index->rank(), "its index has another rank than its tensor");

@@ -21,9 +21,6 @@ struct AdvancedIndex {
 Values index_list(const Arg& indices);
 bool is_mask(Value index);
 
-// A negative index counts from the end.
-Value wrap_index(const Builder& b, Value index, const Size& size);
-
 // gather and scatter let their index be smaller than the data on the other axes. This is the part that it covers.
 Alias part_under(Alias data, int axis, Value index);
 

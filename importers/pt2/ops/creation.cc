@@ -2,7 +2,10 @@
 
 #include "graph/queries.h"
 #include "graph/reference/interpreter.h"
-#include "importers/pt2/ops/compose.h"
+#include "importers/pt2/ops/operands.h"
+#include "graph/compose/arithmetic.h"
+#include "graph/compose/movement.h"
+#include "graph/compose/shapes.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {

@@ -2,7 +2,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "importers/pt2/ops/compose.h"
+#include "importers/pt2/ops/operands.h"
+#include "graph/compose/arithmetic.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {
@@ -159,14 +160,6 @@ Value round(Call& c) {
 Value stored_floats(Call& c) {
   c.set_rounding(HalfRounding::kBoth);
   return c.self().floating();
-}
-
-Value equals_number(Call& c, Value x, double number) { return c.binary(Fn::kEqual, x, number); }
-Value is_finite(Call& c, Value x) { return c.binary(Fn::kLess, c.unary(Fn::kAbs, x), kInfinity); }
-
-// True of -0 too, which only its reciprocal shows.
-Value sign_bit(Call& c, Value x) {
-  return c.binary(Fn::kLess, c.binary(Fn::kMinimum, x, c.unary(Fn::kReciprocal, x)), 0.0);
 }
 
 Value nan_to_num(Call& c) {

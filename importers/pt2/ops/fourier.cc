@@ -3,7 +3,9 @@
 #include <numbers>
 
 #include "importers/pt2/ops/complex.h"
-#include "importers/pt2/ops/compose.h"
+#include "graph/compose/arithmetic.h"
+#include "graph/compose/movement.h"
+#include "graph/compose/shapes.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {

@@ -1,7 +1,9 @@
 #include <algorithm>
 
-#include "importers/pt2/ops/compose.h"
 #include "importers/pt2/ops/slicing.h"
+#include "graph/compose/arithmetic.h"
+#include "graph/compose/movement.h"
+#include "graph/compose/shapes.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {
@@ -31,14 +33,6 @@ Value stack_as(Call& c, int rank, int vector_axis, int axis) {
     part = part->rank() == 2 ? c.unsqueeze(part, 2) : c.along_axis(c.with_rank(part, 1), vector_axis, rank);
   }
   return cat_along(c, std::move(parts), axis);
-}
-
-// Each axis is split in two, and the outer or the inner half is broadcast.
-Value repeated(Call& c, Value x, int axis, const Size& count, bool interleaved) {
-  if (count == Size(1)) return x;
-  const int copies = interleaved ? axis + 1 : axis;
-  const Value split = c.unsqueeze(x, copies);
-  return merge_axes(c, c.broadcast(split, with_size(split->shape, copies, count)), axis, axis + 2);
 }
 
 Value repeat(Call& c) {
@@ -84,12 +78,6 @@ Value rot90(Call& c) {
   return x;
 }
 
-Value rolled(Call& c, Value x, int axis, const Size& shift) {
-  const Size size = x->shape[axis];
-  const Size tail = size == Size(0) ? 0 : modulo(shift, size);
-  return tail == Size(0) ? x : c.concat({c.slice(x, axis, size - tail, tail), c.slice(x, axis, 0, size - tail)}, axis);
-}
-
 template <int kDirection>
 Value half_turn(Call& c) {
   Value x = c.self().tensor();
@@ -108,25 +96,6 @@ Value roll(Call& c) {
     x = rolled(c, x, axes.empty() ? 0 : wrap_axis(axes.at(i), x->rank()), shifts[i]);
   }
   return c.reshape(x, original->shape);
-}
-
-enum class Edge : uint8_t { kConstant, kReflect, kReplicate, kCircular };
-
-Value padded_by_edge(Call& c, Value x, int axis, const Size& before, const Size& after, Edge edge) {
-  const Size size = x->shape[axis];
-  Value index = c.sub(c.iota(size + before + after), c.size_value(before));
-  if (edge == Edge::kReflect) {
-    const Value last = c.size_value(size - 1);
-    index = c.sub(last, c.unary(Fn::kAbs, c.sub(last, c.unary(Fn::kAbs, index))));
-  } else if (edge == Edge::kReplicate) {
-    index = clamp_index(c, index, size);
-  } else {
-    // The tensor is cut before it is wrapped around.
-    const Size first = maximum(-before, 0);
-    const Value kept = c.size_value(size - first - maximum(-after, 0));
-    index = c.add(c.binary(Fn::kRemainder, c.sub(index, c.size_value(first)), kept), c.size_value(first));
-  }
-  return c.take(x, axis, index);
 }
 
 // The amounts come in pairs, from the last axis backwards.

@@ -1,20 +1,16 @@
 #include <cfloat>
 
-#include "importers/pt2/ops/compose.h"
+#include "importers/pt2/ops/operands.h"
+#include "graph/compose/arithmetic.h"
+#include "graph/compose/movement.h"
+#include "graph/compose/norms.h"
+#include "graph/compose/shapes.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {
 namespace {
 
 using graph::NormalizeOp;
-
-Value reciprocal_deviation(Call& c, Value variance, double eps) { return c.unary(Fn::kRsqrt, plus(c, variance, eps)); }
-
-// The mean, and the reciprocal of the standard deviation.
-Values statistics(Call& c, Value x, const Axes& axes, double eps) {
-  const Value mean = c.reduce(ReduceOp::kMean, x, axes);
-  return {mean, reciprocal_deviation(c, c.reduce(ReduceOp::kMean, c.unary(Fn::kSquare, c.sub(x, mean)), axes), eps)};
-}
 
 // Normalizes the rows of a tensor. Also gives those statistics, in the export's shapes, if either is used.
 Values normalized_rows(Call& c, NormalizeOp op, Value rows, double eps, Value weight = nullptr, Value bias = nullptr) {
@@ -41,10 +37,6 @@ Values norm_of_last_axes(Call& c, NormalizeOp op, double default_eps) {
 
 Values rms_norm(Call& c) {
   return norm_of_last_axes(c, NormalizeOp::kRms, c.self().logical_dtype() == DType::kF64 ? DBL_EPSILON : FLT_EPSILON);
-}
-
-Value along_channels(Call& c, Value vector, Value x) {
-  return vector != nullptr ? c.along_axis(c.cast(vector, x->dtype), 1, x->rank()) : nullptr;
 }
 
 Value with_channel_affine(Call& c, Value x) {

@@ -2,16 +2,13 @@
 #include <bit>
 
 #include "base/limits.h"
-#include "importers/pt2/ops/compose.h"
+#include "importers/pt2/ops/operands.h"
+#include "graph/compose/arithmetic.h"
+#include "graph/compose/movement.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {
 namespace {
-
-Values first_in_order(Call& c, Value x, int axis, const Size& count, bool descending) {
-  const Value positions = c.make(graph::Sort{axis, count, descending}, {x});
-  return {c.gather(x, axis, positions), positions};
-}
 
 Values sort(Call& c) {
   c.ignore({"stable"});

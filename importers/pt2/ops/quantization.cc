@@ -2,7 +2,9 @@
 #include <cfloat>
 
 #include "graph/reference/interpreter.h"
-#include "importers/pt2/ops/compose.h"
+#include "graph/compose/arithmetic.h"
+#include "graph/compose/movement.h"
+#include "graph/compose/shapes.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {

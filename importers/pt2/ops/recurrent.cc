@@ -1,37 +1,10 @@
-#include "importers/pt2/ops/compose.h"
+#include "importers/pt2/ops/operands.h"
+#include "graph/compose/movement.h"
+#include "graph/compose/recurrent.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {
 namespace {
-
-enum class Cell : uint8_t { kLstm, kGru, kTanh, kRelu };
-
-struct CellWeights {
-  Value input;
-  Value hidden;
-  Value input_bias = nullptr;
-  Value hidden_bias = nullptr;
-  Value projection = nullptr;
-};
-
-// One step, from the input's share of the gates. The state is the hidden vector, and for an LSTM the cell's too.
-Values advance(Call& c, Cell cell, const CellWeights& weights, Value from_input, const Values& state) {
-  const Value from_state = c.linear(state.at(0), weights.hidden, weights.hidden_bias);
-  const int axis = from_state->rank() - 1;
-  const Size width = state.back()->shape.at(axis);
-  const auto gate = [&](Value gates, int index) { return c.slice(gates, axis, width * index, width); };
-  const Value sum = c.add(from_input, from_state);
-  const auto open = [&](int index) { return c.unary(Fn::kSigmoid, gate(sum, index)); };
-  if (cell == Cell::kTanh) return {c.unary(Fn::kTanh, sum)};
-  if (cell == Cell::kRelu) return {c.clamp(sum, 0, kInfinity)};
-  if (cell == Cell::kGru) {
-    const Value candidate = c.unary(Fn::kTanh, c.add(gate(from_input, 2), c.mul(open(0), gate(from_state, 2))));
-    return {c.add(candidate, c.mul(open(1), c.sub(state[0], candidate)))};
-  }
-  const Value memory = c.add(c.mul(open(1), state.at(1)), c.mul(open(0), c.unary(Fn::kTanh, gate(sum, 2))));
-  const Value hidden = c.mul(open(3), c.unary(Fn::kTanh, memory));
-  return {weights.projection != nullptr ? c.linear(hidden, weights.projection) : hidden, memory};
-}
 
 Values float_list(const Arg& list) {
   Values values;
@@ -44,21 +17,6 @@ Values single_step(Call& c) {
   const CellWeights weights{c["w_ih"].floats(), c["w_hh"].floats(), c["b_ih"].optional_floats(),
                             c["b_hh"].optional_floats()};
   return advance(c, cell, weights, c.linear(c.self().floats(), weights.input, weights.input_bias), float_list(c["hx"]));
-}
-
-// Runs one direction of one layer over [steps, batch, features], leaving the final state in `state`.
-Value sweep(Call& c, Cell cell, const CellWeights& weights, Value x, Values& state, bool backwards) {
-  const Size& length = x->shape.at(0);
-  if (!length.is_static()) refuse("a recurrent layer is unrolled, so its sequence length cannot be dynamic");
-  if (length.value() > kMaxUnrolledSteps) refuse("it would be unrolled ", length.value(), " times");
-  const Value from_input = c.linear(x, weights.input, weights.input_bias);
-  Values outputs(length.value());
-  for (int64_t i = 0; i < length.value(); ++i) {
-    const int64_t step = backwards ? length.value() - 1 - i : i;
-    state = advance(c, cell, weights, c.select(from_input, 0, step), state);
-    outputs[step] = state[0];
-  }
-  return stack(c, outputs, 0);
 }
 
 template <Cell cell>

@@ -1,4 +1,3 @@
-#include "importers/pt2/ops/compose.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
-#include "importers/pt2/ops/compose.h"
+
+#include "graph/compose/movement.h"
+#include "graph/compose/shapes.h"
 
 namespace xg::importers::pt2 {
 namespace {

@@ -1,0 +1,26 @@
+#pragma once
+
+// Convolutions.
+
+#include <cstdint>
+#include <vector>
+
+#include "graph/builder.h"
+#include "graph/compose/windows.h"
+
+namespace xg::graph::compose {
+
+struct Convolution {
+  WindowAxes axes;
+  std::vector<int64_t> output_padding;  // For each axis.
+  int64_t groups = 1;
+  bool transposed = false;
+};
+
+// Over one to three axes, with channels first and an optional batch axis. `bias` may be null.
+Value convolved(const Builder& b, Value input, Value weight, Value bias, const Convolution& how);
+
+// [N, C, H, W] to [N, C * kh * kw, windows]
+Value columns_of(const Builder& b, Value images, const WindowAxes& axes, Value fill);
+
+}  // namespace xg::graph::compose

@@ -1,0 +1,23 @@
+#pragma once
+
+// Norms, their statistics, and softmax.
+
+#include "graph/builder.h"
+
+namespace xg::graph::compose {
+
+// The p-norm over some axes, which stay with size 1.
+Value vector_norm(const Builder& b, Value x, double p, const Axes& axes);
+
+// Normalize, which for float64 is written out. A weight and a bias need `axis` to be the last.
+Value normalized(const Builder& b, NormalizeOp op, Value x, int axis, double eps = 0, Value weight = nullptr,
+                 Value bias = nullptr);
+Value safe_softmax(const Builder& b, Value x, int axis);  // A row that is masked everywhere gives zeros.
+
+Value reciprocal_deviation(const Builder& b, Value variance, double eps);
+
+// The mean, and the reciprocal of the standard deviation.
+Values statistics(const Builder& b, Value x, const Axes& axes, double eps);
+Value along_channels(const Builder& b, Value vector, Value x);
+
+}  // namespace xg::graph::compose
