@@ -5,6 +5,7 @@
 #include <new>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "base/status.h"
@@ -55,6 +56,14 @@ auto catching(const Work& work) -> Result<decltype(work())> {
   } catch (const std::exception& error) {
     return failure(Code::kInternal, "internal error: ", error.what());
   }
+}
+
+// Runs `work`, and puts "context: " before the message of whatever it throws.
+template <typename Work>
+auto within(std::string_view context, const Work& work) {
+  auto result = catching(work);
+  or_throw(result.status().within(context));
+  return std::move(*result);
 }
 
 }  // namespace xg

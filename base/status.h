@@ -54,12 +54,10 @@ class [[nodiscard]] Result {
   bool ok() const { return value_.has_value(); }
   const Status& status() const { return status_; }
 
-  // NOLINTBEGIN(bugprone-unchecked-optional-access): callers test ok() first.
   T& operator*() { return *value_; }
   const T& operator*() const { return *value_; }
   T* operator->() { return &*value_; }
   const T* operator->() const { return &*value_; }
-  // NOLINTEND(bugprone-unchecked-optional-access)
 
  private:
   std::optional<T> value_;

@@ -6,13 +6,13 @@
 
 #include "base/text.h"
 
-namespace xg::tools {
+namespace xg {
 
-std::string format_table(std::string_view alignment, std::vector<Row> rows) {
+std::string format_table(std::string_view alignment, std::vector<TableRow> rows) {
   // One long cell should not push every row across the screen.
   constexpr size_t kWidestColumn = 60;
   std::vector<size_t> widths(alignment.size());
-  for (Row& row : rows) {
+  for (TableRow& row : rows) {
     row.resize(alignment.size());
     for (size_t column = 0; column < row.size(); ++column) {
       row[column] = one_line(row[column]);
@@ -20,7 +20,7 @@ std::string format_table(std::string_view alignment, std::vector<Row> rows) {
     }
   }
   std::string text;
-  for (const Row& row : rows) {
+  for (const TableRow& row : rows) {
     std::string line;
     for (size_t column = 0; column < row.size(); ++column) {
       if (widths[column] == 0) continue;
@@ -51,4 +51,4 @@ std::string one_line(std::string_view text) {
   return line;
 }
 
-}  // namespace xg::tools
+}  // namespace xg

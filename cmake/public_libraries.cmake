@@ -37,7 +37,7 @@ else()
 endif()
 
 if(XNNGRAPH_BUILD_LOWERING)
-  xg_add_shared_library(lowering xnngraph_lowering xg_tools "xnng_lower*")
+  xg_add_shared_library(lowering xnngraph_lowering xg_lowering "xnng_lower*")
   xg_publish(lowering lowering/include)
   # lower.h includes xnngraph.h.
   target_include_directories(xnngraph_lowering INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>")

@@ -5,14 +5,14 @@
 #include "base/checked.h"
 #include "base/error.h"
 #include "base/limits.h"
-#include "graph/symbols.h"
-#include "schema/program/file_header.h"
-#include "schema/xnn/payload.h"
 #include "executorch/pte.h"
 #include "executorch/pte_file.h"
 #include "executorch/scalar_types.h"
+#include "graph/symbols.h"
+#include "schema/program/file_header.h"
+#include "schema/xnn/payload.h"
 
-namespace xg::serializer {
+namespace xg::executorch {
 namespace {
 
 using flatbuffers::FlatBufferBuilder;
@@ -55,9 +55,9 @@ std::vector<std::string> objections_to_ports(const graph::Graph& graph) {
   return objections;
 }
 
-WholePayload make_payload(graph::Graph& graph) {
+serializer::WholePayload make_payload(graph::Graph& graph) {
   const std::string objections = join(objections_to_ports(graph), "\n");
-  std::optional<WholePayload> payload;
+  std::optional<serializer::WholePayload> payload;
   try {
     payload.emplace(graph);
   } catch (const Error& error) {
@@ -107,7 +107,7 @@ Offset<et::Method> add_method(FlatBufferBuilder& builder, const graph::Graph& gr
   const auto no_operators = builder.CreateVector(std::vector<Offset<et::Operator>>());
   const auto values = builder.CreateVector(tensors);
   const auto memory_sizes =
-      builder.CreateVector(std::vector<int64_t>{0, static_cast<int64_t>(memory_size + schema::kSpareBytes)});
+      builder.CreateVector(std::vector<int64_t>{0, static_cast<int64_t>(memory_size + kSpareBytes)});
   return et::CreateMethod(builder, builder.CreateString("forward"), values, inputs, outputs, chains, no_operators,
                           delegates, memory_sizes);
 }
@@ -127,7 +127,7 @@ std::vector<std::byte> write_head(const graph::Graph& graph, uint64_t payload_si
   et::FinishProgramBuffer(builder, et::CreateProgram(builder, 0, methods, 0, payloads, segments, offsets));
 
   const Bytes bytes = std::as_bytes(std::span(builder.GetBufferPointer(), builder.GetSize() - kAlignment));
-  if (bytes.size() + payload_size + schema::kSpareBytes >= FLATBUFFERS_MAX_BUFFER_SIZE) {
+  if (bytes.size() + payload_size + kSpareBytes >= FLATBUFFERS_MAX_BUFFER_SIZE) {
     refuse("its weights take ", format_bytes(payload_size), ", and a .pte that xnngraph writes holds up to 2 GiB");
   }
   std::vector<std::byte> head(bytes.begin(), bytes.end());
@@ -138,12 +138,12 @@ std::vector<std::byte> write_head(const graph::Graph& graph, uint64_t payload_si
 
 }  // namespace
 
-Written export_pte(graph::Graph& graph, AtomicFile& file) {
-  const WholePayload payload = make_payload(graph);
+serializer::Written export_pte(graph::Graph& graph, AtomicFile& file) {
+  const serializer::WholePayload payload = make_payload(graph);
   or_throw(file.append(write_head(graph, payload.size())));
   payload.append_to(file);
-  or_throw(file.append(std::array<std::byte, schema::kSpareBytes>{}));
+  or_throw(file.append(std::array<std::byte, kSpareBytes>{}));
   return payload.written();
 }
 
-}  // namespace xg::serializer
+}  // namespace xg::executorch

@@ -6,16 +6,16 @@
 #include "base/checked.h"
 #include "base/error.h"
 #include "base/limits.h"
-#include "schema/program/method_builder.h"
-#include "schema/require.h"
-#include "schema/xnn/xnn_graph_generated.h"
-#include "schema/xnn/validator.h"
-#include "serializer/program_writer.h"
 #include "executorch/pte.h"
 #include "executorch/pte_file.h"
 #include "executorch/scalar_types.h"
+#include "schema/program/method_builder.h"
+#include "schema/require.h"
+#include "schema/xnn/validator.h"
+#include "schema/xnn/xnn_graph_generated.h"
+#include "serializer/program_writer.h"
 
-namespace xg::serializer {
+namespace xg::executorch {
 namespace {
 
 using Indices = flatbuffers::Vector<int32_t>;
@@ -143,7 +143,7 @@ class Importer {
   Importer(const std::string& path, AtomicFile& file)
       : pte_(path), method_(choose_method(pte_.program())), writer_(file) {}
 
-  Written run() {
+  serializer::Written run() {
     const std::vector<const et::Call*> calls = delegate_calls(method_);
     count_work(uint64_t{length(method_.inputs())} + length(method_.outputs()));
     add_inputs();
@@ -157,14 +157,14 @@ class Importer {
       }
     }
     add_outputs();
-    const fb::ProgramT program = builder_.finish();
+    fb::ProgramT program = builder_.finish();
     for (const auto& step : program.methods[0]->steps) {
       if (step->work.type == fb::Work::Delegate) continue;
       ++written_.kernels[step->work.type == fb::Work::Copy ? "copy" : "map"][step->reason];
       ++written_.kernel_steps;
     }
     written_.delegate_steps = calls.size();
-    writer_.finish(program);
+    writer_.finish(std::move(program));
     return written_;
   }
 
@@ -320,17 +320,17 @@ class Importer {
 
   PteFile pte_;
   const et::Method& method_;
-  ProgramWriter writer_;
+  serializer::ProgramWriter writer_;
   schema::MethodBuilder builder_;
   std::map<int32_t, schema::Tensor> tensors_;  // By value.
   std::map<Address, schema::Tensor> last_written_;
   std::map<std::pair<const std::byte*, size_t>, fb::Extent> stored_;
   uint64_t work_ = 0;
-  Written written_;
+  serializer::Written written_;
 };
 
 }  // namespace
 
-Written import_pte(const std::string& path, AtomicFile& file) { return Importer(path, file).run(); }
+serializer::Written import_pte(const std::string& path, AtomicFile& file) { return Importer(path, file).run(); }
 
-}  // namespace xg::serializer
+}  // namespace xg::executorch

@@ -6,10 +6,10 @@
 
 #include "base/checked.h"
 #include "base/error.h"
-#include "schema/require.h"
 #include "executorch/pte.h"
+#include "schema/require.h"
 
-namespace xg::serializer {
+namespace xg::executorch {
 namespace {
 
 namespace fs = std::filesystem;
@@ -194,4 +194,4 @@ void PteFile::release(Bytes part) const {
   for (const Source& source : *neighbours_) source.file.release(part);
 }
 
-}  // namespace xg::serializer
+}  // namespace xg::executorch

@@ -13,7 +13,7 @@
 #include "base/os/mapped_file.h"
 #include "executorch/pte_generated.h"
 
-namespace xg::serializer {
+namespace xg::executorch {
 
 inline constexpr std::string_view kXnnpackBackend = "XnnpackBackend";
 
@@ -54,4 +54,4 @@ class PteFile {
   std::string unreadable_;  // Why neighbours were left out.
 };
 
-}  // namespace xg::serializer
+}  // namespace xg::executorch

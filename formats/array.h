@@ -2,12 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "base/dtype.h"
 
-namespace xg::tools {
+namespace xg::formats {
 
 // A dense, row-major tensor that owns its elements, with the name that it has in a file or a model.
 struct Array {
@@ -30,5 +31,6 @@ void set_integer(Array& array, size_t index, int64_t value);
 // Converts between float dtypes, or between integer dtypes. Throws for any other pair, and for a value that does not
 // fit.
 Array convert(const Array& array, DType dtype);
+void convert_elements(DType from, std::span<const std::byte> source, DType to, std::byte* destination);
 
-}  // namespace xg::tools
+}  // namespace xg::formats

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/os/mapped_file.h"
 
-namespace xg::importers {
+namespace xg::formats {
 
 inline std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
 
@@ -36,4 +36,4 @@ class ByteCursor {
   const char* overrun_;
 };
 
-}  // namespace xg::importers
+}  // namespace xg::formats

@@ -9,8 +9,9 @@
 #include "base/checked.h"
 #include "base/error.h"
 #include "base/limits.h"
+#include "formats/byte_cursor.h"
 
-namespace xg::tools {
+namespace xg::formats {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
@@ -131,8 +132,6 @@ class HeaderParser {
   std::string_view rest_;
 };
 
-std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
-
 // Where the element at a row-major index lies when the first axis varies fastest.
 size_t column_major_index(size_t index, const std::vector<int64_t>& shape) {
   size_t position = 0;
@@ -206,4 +205,4 @@ std::string npy_header(const Array& array) {
   return cat(kMagic, '\1', '\0', static_cast<char>(text.size() & 0xFF), static_cast<char>(text.size() >> 8), text);
 }
 
-}  // namespace xg::tools
+}  // namespace xg::formats

@@ -7,7 +7,7 @@
 #include "base/os/mapped_file.h"
 #include "formats/array.h"
 
-namespace xg::tools {
+namespace xg::formats {
 
 bool looks_like_npy(Bytes file);
 
@@ -17,4 +17,4 @@ Array parse_npy(Bytes file);
 // What precedes the array's bytes in a file. NumPy has no bfloat16, so that is an error.
 std::string npy_header(const Array& array);
 
-}  // namespace xg::tools
+}  // namespace xg::formats

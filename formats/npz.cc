@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <set>
 
-#include "base/os/atomic_file.h"
 #include "base/error.h"
-#include "formats/zip_archive.h"
+#include "base/os/atomic_file.h"
 #include "formats/npy.h"
+#include "formats/zip_archive.h"
 
-namespace xg::tools {
+namespace xg::formats {
 namespace {
 
 constexpr std::string_view kSuffix = ".npy";
@@ -88,16 +88,16 @@ std::string entry_name(std::string name, std::set<std::string>& taken) {
   return cat(unique, kSuffix);
 }
 
-std::vector<Array> parse_arrays(const importers::SharedBytes& file) {
+std::vector<Array> parse_arrays(const SharedBytes& file) {
   std::vector<Array> arrays;
   if (looks_like_npy(file.bytes)) {
     arrays.emplace_back(parse_npy(file.bytes)).name = "arr_0";
     return arrays;
   }
-  if (!importers::ZipArchive::looks_like_zip(file.bytes)) {
+  if (!ZipArchive::looks_like_zip(file.bytes)) {
     fail(Code::kInvalidArgument, "it is neither a .npz nor a .npy file; write it with numpy.savez or numpy.save");
   }
-  const importers::ZipArchive archive(file);
+  const ZipArchive archive(file);
   for (const std::string& name : archive.names()) {
     if (!name.ends_with(kSuffix)) fail(Code::kInvalidArgument, "it is not a .npz file: it holds '", name, "'");
     arrays.push_back(within(name, [&] { return parse_npy(archive.read(name).bytes); }));
@@ -109,7 +109,7 @@ std::vector<Array> parse_arrays(const importers::SharedBytes& file) {
 }  // namespace
 
 std::vector<Array> read_arrays(const std::string& path) {
-  const importers::SharedBytes file = importers::map_file(path);
+  const SharedBytes file = map_file(path);
   return within(path, [&] { return parse_arrays(file); });
 }
 
@@ -130,4 +130,4 @@ void write_npz(const std::string& path, std::span<const Array> arrays) {
   writer.commit();
 }
 
-}  // namespace xg::tools
+}  // namespace xg::formats

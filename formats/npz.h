@@ -6,7 +6,7 @@
 
 #include "formats/array.h"
 
-namespace xg::tools {
+namespace xg::formats {
 
 // The arrays of a .npz file, or the one of a .npy file, which is then named arr_0. The content tells which it is.
 std::vector<Array> read_arrays(const std::string& path);
@@ -15,4 +15,4 @@ std::vector<Array> read_arrays(const std::string& path);
 // earlier one, or could be taken for a path.
 void write_npz(const std::string& path, std::span<const Array> arrays);
 
-}  // namespace xg::tools
+}  // namespace xg::formats

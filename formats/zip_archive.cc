@@ -10,9 +10,8 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "formats/byte_cursor.h"
-#include "formats/crc32.h"
 
-namespace xg::importers {
+namespace xg::formats {
 namespace {
 
 constexpr uint32_t kLocalHeader = 0x04034B50;
@@ -171,9 +170,10 @@ SharedBytes ZipArchive::read(std::string_view name, bool check_crc) const {
     XG_REQUIRE(entry.size == entry.packed_size, "zip entry ", name, " is damaged: its two sizes differ");
   }
   // With set_crc32_options(False), PyTorch writes 0 for every checksum.
-  XG_REQUIRE(!check_crc || entry.crc == 0 || zip_crc32(content.bytes) == entry.crc, "zip entry ", name,
-             " is damaged: its checksum is wrong");
+  XG_REQUIRE(!check_crc || entry.crc == 0 ||
+                 crc32_z(0, reinterpret_cast<const Bytef*>(content.bytes.data()), content.bytes.size()) == entry.crc,
+             "zip entry ", name, " is damaged: its checksum is wrong");
   return content;
 }
 
-}  // namespace xg::importers
+}  // namespace xg::formats

@@ -9,7 +9,7 @@
 
 #include "base/os/mapped_file.h"
 
-namespace xg::importers {
+namespace xg::formats {
 
 // Bytes, and whatever keeps them alive.
 struct SharedBytes {
@@ -47,4 +47,4 @@ class ZipArchive {
   std::unordered_map<std::string, Entry> entries_;
 };
 
-}  // namespace xg::importers
+}  // namespace xg::formats

@@ -156,6 +156,9 @@ Values Graph::live_nodes() const {
   Walk walk;
   for (const Value check : checks) walk.add(check);
   for (const Port& output : outputs) walk.add(output.value);
+  for (const StateUpdate& update : updates) {
+    if (update.state->as<State>()->is_shared) walk.add(update.state);
+  }
   // One update's value may read another's state.
   for (bool grew = true; grew;) {
     grew = false;

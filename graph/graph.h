@@ -112,7 +112,8 @@ class Graph {
 
   void note(const std::string& text);  // Once for each text.
 
-  // The live nodes, each after its inputs and soon before its first use. An update counts only if its state is read.
+  // The live nodes, each after its inputs and soon before its first use. An update counts only if its state is read
+  // or shared.
   Values live_nodes() const;
 
   // Every node's id is below this.

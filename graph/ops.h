@@ -46,6 +46,7 @@ struct Constant {
 struct State {
   std::string name;  // Unique.
   Constant initial;
+  bool is_shared = false;  // Other methods may read it, so an update counts even if this graph does not.
   XG_OP(State);
 };
 

@@ -6,12 +6,12 @@
 #include <memory>
 
 #include "base/error.h"
-#include "runtime/api/c_options.h"
-#include "lowering/calibration/call_source.h"
 #include "base/os/overwrite.h"
-#include "lowering/options.h"
+#include "lowering/calibration/call_source.h"
+#include "lowering/lower.h"
+#include "runtime/api/c_options.h"
 
-namespace xg::tools {
+namespace xg::lowering {
 namespace {
 
 thread_local std::string last_error;
@@ -39,21 +39,19 @@ std::unique_ptr<OwnedReport> lower_files(const std::string& source, const std::s
   const auto notify = [&](const std::string& note) {
     if (notes.find(note) == std::string::npos) notes += cat("note: ", note, '\n');
   };
-  LowerOptions options = {.fully_delegated = plain.fully_delegated,
-                          .quantized_inputs = plain.quantized_inputs,
-                          .quantized_outputs = plain.quantized_outputs,
-                          .last_logits_only = plain.last_logits_only,
-                          .quantize = parse_scheme(plain.quantize != nullptr ? plain.quantize : ""),
+  LowerOptions options = {.quantize = parse_scheme(plain.quantize != nullptr ? plain.quantize : ""),
                           .skip = texts(plain.skip, plain.skip_count, "skip"),
                           .calibration = call_files(inputs, notify)};
-  if (plain.group_size != 0) options.group_size = plain.group_size;
+  for_each_option([&](const auto& row) {
+    if (plain.*row.plain != 0) options.*row.own = plain.*row.plain;
+  });
   if (plain.progress != nullptr) {
     options.progress = [&](std::string_view stage, size_t done, size_t total) {
       plain.progress(plain.progress_context, std::string(stage).c_str(), done, total);
     };
   }
   inputs.push_back(source);
-  refuse_overwriting({destination}, inputs);
+  or_throw(refuse_overwriting({destination}, inputs));
 
   const LowerReport lowered = or_throw(lower(source, destination, options));
   auto report = std::make_unique<OwnedReport>();
@@ -67,11 +65,11 @@ std::unique_ptr<OwnedReport> lower_files(const std::string& source, const std::s
 }
 
 }  // namespace
-}  // namespace xg::tools
+}  // namespace xg::lowering
 
 xnng_status xnng_lower(const char* source, const char* destination, const xnng_lower_options* options,
                        xnng_lower_report** report) {
-  using namespace xg::tools;
+  using namespace xg::lowering;
   if (report != nullptr) *report = nullptr;
   auto result = xg::catching([&] {
     return lower_files(required(source, "source"), required(destination, "destination"),
@@ -85,6 +83,6 @@ xnng_status xnng_lower(const char* source, const char* destination, const xnng_l
   return XNNG_OK;
 }
 
-void xnng_lower_report_free(xnng_lower_report* report) { delete static_cast<xg::tools::OwnedReport*>(report); }
+void xnng_lower_report_free(xnng_lower_report* report) { delete static_cast<xg::lowering::OwnedReport*>(report); }
 
-const char* xnng_lower_last_error() { return xg::tools::last_error.c_str(); }
+const char* xnng_lower_last_error() { return xg::lowering::last_error.c_str(); }

@@ -1,14 +1,20 @@
 #include "lowering/lower.h"
 
-#include "runtime/session/size_check.h"
-#include "executorch/pte.h"
-#include "base/error.h"
-#include "lowering/stages.h"
-#include "lowering/report.h"
-#include "lowering/calibration/quantization.h"
+#include <algorithm>
+#include <cmath>
 
-namespace xg::tools {
+#include "base/error.h"
+#include "executorch/pte.h"
+#include "importers/pt2/importer.h"
+#include "lowering/calibration/quantization.h"
+#include "lowering/report.h"
+#include "lowering/stages.h"
+#include "runtime/session/size_check.h"
+
+namespace xg::lowering {
 namespace {
+
+using Sources = std::span<const importers::MethodSource>;
 
 bool names_pte(const std::string& path) { return path.ends_with(".pte"); }
 
@@ -33,16 +39,14 @@ void refuse_graph_options(const std::string& source, const std::string& destinat
       fail(Code::kInvalidArgument, source, " is a .pte file, which is lowered already; ", what, " needs a .pt2");
   };
   refuse_if(options.quantize != QuantizeScheme::kNone, "--quantize");
-  refuse_if(options.quantized_inputs, "--quantized-inputs");
-  refuse_if(options.quantized_outputs, "--quantized-outputs");
-  refuse_if(options.last_logits_only, "--last-logits-only");
+  for (const auto& row : kFlags) refuse_if(row.changes_graph && options.*row.own, flag_for(row.name));
   refuse_if(names_pte(destination), "writing a .pte");
 }
 
 LowerReport lower_pte(const std::string& source, const std::string& destination, const LowerOptions& options) {
   refuse_graph_options(source, destination, options);
   AtomicFile file = or_throw(AtomicFile::create(destination));
-  const serializer::Written written = serializer::import_pte(source, file);
+  const serializer::Written written = executorch::import_pte(source, file);
   if (options.fully_delegated && written.kernel_steps > 0) {
     refuse(source, " is not fully delegated\n", steps_text(written, {}));
   }
@@ -52,24 +56,48 @@ LowerReport lower_pte(const std::string& source, const std::string& destination,
   return report;
 }
 
-LowerReport lower_pt2(const std::string& source, const importers::SharedBytes& archive, const std::string& destination,
-                      const LowerOptions& options) {
+QuantizationReport quantize_methods(graph::Module& module, Sources sources, const LowerOptions& options) {
+  QuantizationReport all;
+  for (size_t i = 0; i < module.size() && options.quantize != QuantizeScheme::kNone; ++i) {
+    const QuantizationReport own = quantize_and_measure(module[i].graph, sources[i].file, options);
+    all.text += cat(module.size() > 1 ? cat("In ", module[i].name, ":\n") : "", own.text);
+    all.float_bytes += own.float_bytes;
+    if (own.sqnr_db) all.sqnr_db = std::min(all.sqnr_db.value_or(HUGE_VAL), *own.sqnr_db);
+  }
+  return all;
+}
+
+serializer::Written write_module(graph::Module& module, AtomicFile& file, bool as_pte, const LowerOptions& options) {
+  if (as_pte) return executorch::export_pte(module.front().graph, file);
+  serializer::Written written = serializer::write_xnng(module, file, options.fully_delegated);
+  refuse_what_cannot_run(file);
+  return written;
+}
+
+std::string details_of(const graph::Module& module, const QuantizationReport& quantization, uint64_t file_bytes) {
+  graph::Graph all;
+  for (const graph::Method& method : module) {
+    for (const std::string& note : method.graph.notes) all.note(note);
+  }
+  if (quantization.text.empty()) return relaxations_text(all.notes);
+  return cat(relaxations_text(all.notes), quantization.text, "Size: ", format_bytes(quantization.float_bytes),
+             " of weights before, a file of ", format_bytes(file_bytes), " after\n");
+}
+
+// The stages, in order.
+LowerReport lower_exports(Sources sources, const std::string& destination, const LowerOptions& options) {
   AtomicFile file = or_throw(AtomicFile::create(destination));
   passes::Tally tally;
-  graph::Graph graph = import_model(source, archive, options, tally);
-  const bool quantizes = options.quantize != QuantizeScheme::kNone;
-  const QuantizationReport quantization =
-      quantizes ? quantize_and_measure(graph, archive, options) : QuantizationReport();
+
+  graph::Module module = importers::import_module(sources);
+  for (graph::Method& method : module) simplify_model(method.graph, options, tally);
+  const QuantizationReport quantization = quantize_methods(module, sources, options);
   if (options.progress) options.progress("writing", 0, 1);
-  finish_model(graph, options, tally);
-  const serializer::Written written = names_pte(destination)
-                                          ? serializer::export_pte(graph, file)
-                                          : serializer::write_xnng(graph, file, options.fully_delegated);
-  if (!names_pte(destination)) refuse_what_cannot_run(file);
-  const std::string sizes = cat("Size: ", format_bytes(quantization.float_bytes), " of weights before, a file of ",
-                                format_bytes(file.size()), " after\n");
-  const std::string details = cat(relaxations_text(graph.notes), quantization.text, quantizes ? sizes : "");
-  LowerReport report = report_of(written, tally, details, destination, file.size());
+  for (graph::Method& method : module) finish_model(method.graph, options, tally);
+  const serializer::Written written = write_module(module, file, names_pte(destination), options);
+
+  LowerReport report =
+      report_of(written, tally, details_of(module, quantization, file.size()), destination, file.size());
   report.sqnr_db = quantization.sqnr_db;
   if (options.progress) options.progress("writing", 1, 1);
   or_throw(file.commit());
@@ -81,10 +109,24 @@ LowerReport lower_pt2(const std::string& source, const importers::SharedBytes& a
 Result<LowerReport> lower(const std::string& source, const std::string& destination, const LowerOptions& options) {
   return catching([&] {
     check_quantization_options(options);
-    const importers::SharedBytes archive = importers::map_file(source);
-    return serializer::looks_like_pte(archive.bytes) ? lower_pte(source, destination, options)
-                                                     : lower_pt2(source, archive, destination, options);
+    const importers::MethodSource sole = {graph::kSoleMethodName, source, formats::map_file(source)};
+    return executorch::looks_like_pte(sole.file.bytes) ? lower_pte(source, destination, options)
+                                                       : lower_exports({&sole, 1}, destination, options);
   });
 }
 
-}  // namespace xg::tools
+Result<LowerReport> lower_methods(std::span<const MethodFile> methods, const std::string& destination,
+                                  const LowerOptions& options) {
+  return catching([&] {
+    check_quantization_options(options);
+    if (methods.empty()) fail(Code::kInvalidArgument, "there is no method to lower");
+    if (methods.size() > 1 && (names_pte(destination) || options.calibration.count > 0)) {
+      refuse("several methods can neither be calibrated nor go into a .pte");
+    }
+    std::vector<importers::MethodSource> sources;
+    for (const auto& [name, path] : methods) sources.push_back({name, path, formats::map_file(path)});
+    return lower_exports(sources, destination, options);
+  });
+}
+
+}  // namespace xg::lowering

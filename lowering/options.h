@@ -1,13 +1,80 @@
 #pragma once
 
+#include <xnngraph/lower.h>
+
+#include <algorithm>
 #include <array>
+#include <cstdint>
+#include <functional>
+#include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "base/error.h"
-#include "lowering/lower.h"
+#include "passes/passes.h"
 
-namespace xg::tools {
+namespace xg::lowering {
+
+// The inputs of one call, in the model's order and dtypes.
+using Call = std::vector<graph::Tensor>;
+
+// Reads call `index`, for a model with these inputs. Calls are read one at a time, since there may be many. May throw
+// Error.
+struct CallSource {
+  size_t count = 0;
+  std::function<Call(size_t index, const std::vector<graph::Port>& inputs)> read;
+};
+
+enum class QuantizeScheme : uint8_t { kNone, kInt8, kDynamicInt8, k8da4w };
+
+struct LowerOptions {
+  bool fully_delegated = false;  // Implied by a destination that ends in .pte.
+  bool quantized_inputs = false;
+  bool quantized_outputs = false;
+  bool last_logits_only = false;  // Of an output [batch, tokens, vocabulary], computes only the last token's.
+
+  QuantizeScheme quantize = QuantizeScheme::kNone;
+  int64_t group_size = 32;
+  std::vector<std::string> skip;  // Glob patterns for module paths that stay in float, with all inside them.
+  CallSource calibration;         // Needed for kInt8. With any scheme, these also measure the SQNR.
+
+  std::function<void(std::string_view stage, size_t done, size_t total)> progress;
+  passes::Watcher watch;
+};
+
+// An option that the C API, the command and Python pass on as it is. Python uses the name, and the command its flag.
+template <typename T>
+struct OptionRow {
+  std::string_view name;
+  T LowerOptions::* own;
+  T xnng_lower_options::* plain;  // Where 0 is the default.
+  bool changes_graph;
+  const char* help;
+};
+
+#define XG_OPTION(name, ...) {#name, &LowerOptions::name, &xnng_lower_options::name, __VA_ARGS__}
+inline constexpr OptionRow<bool> kFlags[] = {
+    XG_OPTION(fully_delegated, false, "Refuse, with every reason, unless all computing steps are XNNGraphs"),
+    XG_OPTION(quantized_inputs, true, "Take int8 inputs directly"),
+    XG_OPTION(quantized_outputs, true, "Return int8 outputs directly"),
+    XG_OPTION(last_logits_only, true, "Of an output [batch, tokens, vocabulary], compute only the last token's"),
+};
+inline constexpr OptionRow<int64_t> kNumbers[] = {
+    XG_OPTION(group_size, true, "Weights per scale for 8da4w: a multiple of 32 (default: 32)"),
+};
+#undef XG_OPTION
+
+void for_each_option(const auto& visit) {
+  for (const auto& row : kFlags) visit(row);
+  for (const auto& row : kNumbers) visit(row);
+}
+
+inline std::string flag_for(std::string_view name) {
+  std::string flag = cat("--", name);
+  std::ranges::replace(flag, '_', '-');
+  return flag;
+}
 
 // As the command and the bindings spell them.
 inline constexpr std::array<std::pair<std::string_view, QuantizeScheme>, 3> kSchemeNames = {{
@@ -27,4 +94,4 @@ inline QuantizeScheme parse_scheme(std::string_view name) {
   return QuantizeScheme::kNone;
 }
 
-}  // namespace xg::tools
+}  // namespace xg::lowering

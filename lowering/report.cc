@@ -4,38 +4,38 @@
 #include <map>
 #include <tuple>
 
-#include "base/text.h"
 #include "base/table.h"
+#include "base/text.h"
 
-namespace xg::tools {
+namespace xg::lowering {
 namespace {
 
 // A heading, over a table whose first column counts. Empty without rows.
-std::string listing(const std::string& heading, std::vector<Row> rows) {
+std::string listing(const std::string& heading, std::vector<TableRow> rows) {
   if (rows.empty()) return "";
   const std::string alignment = "r" + std::string(rows[0].size() - 1, 'l');
   return cat(heading, ":\n", format_table(alignment, std::move(rows)));
 }
 
-std::vector<Row> delegated_rows(const serializer::Written& written) {
+std::vector<TableRow> delegated_rows(const serializer::Written& written) {
   std::vector<std::pair<std::string, size_t>> nodes(written.delegated.begin(), written.delegated.end());
   std::ranges::stable_sort(nodes, std::greater(), [](const auto& node) { return node.second; });
-  std::vector<Row> rows;
+  std::vector<TableRow> rows;
   rows.reserve(nodes.size());
   for (const auto& [name, count] : nodes) rows.push_back({cat(count), name});
   return rows;
 }
 
-std::vector<Row> kernel_rows(const serializer::Written& written) {
-  std::vector<Row> rows;
+std::vector<TableRow> kernel_rows(const serializer::Written& written) {
+  std::vector<TableRow> rows;
   for (const auto& [name, reasons] : written.kernels) {
     for (const auto& [reason, count] : reasons) rows.push_back({cat(count), name, reason});
   }
   return rows;
 }
 
-std::vector<Row> fused_rows(const serializer::Written& written, const passes::Tally& tally) {
-  std::vector<Row> rows;
+std::vector<TableRow> fused_rows(const serializer::Written& written, const passes::Tally& tally) {
+  std::vector<TableRow> rows;
   const auto add = [&](size_t count, std::string_view what) {
     if (count > 0 && !what.empty()) rows.push_back({cat(count), std::string(what)});
   };
@@ -46,13 +46,13 @@ std::vector<Row> fused_rows(const serializer::Written& written, const passes::Ta
 }
 
 // One row for the layers that fared alike. It names them if there is something to explain.
-std::vector<Row> layer_rows(const std::vector<passes::LayerOutcome>& layers, bool quantized) {
+std::vector<TableRow> layer_rows(const std::vector<passes::LayerOutcome>& layers, bool quantized) {
   constexpr size_t kMostNames = 3;
   std::map<std::tuple<std::string_view, std::string, std::string>, std::vector<std::string>> groups;
   for (const passes::LayerOutcome& layer : layers) {
     if (layer.format.empty() != quantized) groups[{layer.kind, layer.format, layer.reason}].push_back(layer.name);
   }
-  std::vector<Row> rows;
+  std::vector<TableRow> rows;
   for (const auto& [key, names] : groups) {
     const auto& [kind, format, reason] = key;
     const size_t shown = std::min(names.size(), kMostNames);
@@ -75,7 +75,7 @@ std::string steps_text(const serializer::Written& written, const passes::Tally& 
 }
 
 std::string quantized_text(const passes::QuantizerResult& result, QuantizeScheme scheme) {
-  std::vector<Row> rows = layer_rows(result.layers, true);
+  std::vector<TableRow> rows = layer_rows(result.layers, true);
   if (result.integer_operations > 0)
     rows.push_back({cat(result.integer_operations), "other", "sums, means and activations in int8"});
   if (result.balanced_norms > 0)
@@ -92,4 +92,4 @@ std::string relaxations_text(const std::vector<std::string>& notes) {
   return text;
 }
 
-}  // namespace xg::tools
+}  // namespace xg::lowering

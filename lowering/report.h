@@ -6,12 +6,12 @@
 #include <string_view>
 #include <vector>
 
+#include "lowering/lower.h"
 #include "passes/passes.h"
 #include "passes/quantizer/quantizer.h"
 #include "serializer/serializer.h"
-#include "lowering/lower.h"
 
-namespace xg::tools {
+namespace xg::lowering {
 
 // "1 step", "2 steps"
 std::string counted(size_t count, std::string_view noun);
@@ -25,4 +25,4 @@ std::string quantized_text(const passes::QuantizerResult& result, QuantizeScheme
 // Where results may differ from PyTorch's. Empty without notes.
 std::string relaxations_text(const std::vector<std::string>& notes);
 
-}  // namespace xg::tools
+}  // namespace xg::lowering

@@ -1,25 +1,30 @@
 #include "lowering/stages.h"
 
-#include "importers/pt2/importer.h"
 #include "base/error.h"
+#include "importers/pt2/importer.h"
 
-namespace xg::tools {
+namespace xg::lowering {
 
-graph::Graph import_model(const std::string& path, const importers::SharedBytes& file, const LowerOptions& options,
-                          passes::Tally& tally) {
-  graph::Graph graph = within(path, [&] { return importers::import_pt2(file); });
-  passes::run_passes(passes::simplifying_passes(), graph, tally);
-  if (options.last_logits_only) passes::keep_last_logits(graph);
-  return graph;
+void show_stage(std::string_view stage, const graph::Graph& graph, const LowerOptions& options) {
+  if (options.watch) options.watch(stage, graph, false);
+}
+
+void simplify_model(graph::Graph& graph, const LowerOptions& options, passes::Tally& tally) {
+  show_stage("import", graph, options);
+  passes::run_passes(passes::simplifying_passes(), graph, tally, options.watch);
+  if (!options.last_logits_only) return;
+  passes::keep_last_logits(graph);
+  show_stage("keep_last_logits", graph, options);
 }
 
 void finish_model(graph::Graph& graph, const LowerOptions& options, passes::Tally& tally) {
   if (options.quantized_inputs) passes::quantize_inputs(graph);
   if (options.quantized_outputs) passes::quantize_outputs(graph);
-  passes::run_passes(passes::finishing_passes(), graph, tally);
+  if (options.quantized_inputs || options.quantized_outputs) show_stage("quantized_ports", graph, options);
+  passes::run_passes(passes::finishing_passes(), graph, tally, options.watch);
 }
 
-CallSource sample_call(const importers::SharedBytes& archive) {
+CallSource sample_call(const formats::SharedBytes& archive) {
   return {1, [call = importers::read_sample_inputs(archive)](size_t, const std::vector<graph::Port>&) { return call; }};
 }
 
@@ -36,4 +41,4 @@ void for_each_call(const CallSource& calls, const graph::Graph& graph, std::stri
   if (options.progress) options.progress(stage, calls.count, calls.count);
 }
 
-}  // namespace xg::tools
+}  // namespace xg::lowering

@@ -27,7 +27,7 @@ constexpr Pass kFinishing[] = {
     {"fold_constants", fold_constants, ""},
     {"fold_pads", fold_pads, "pads into convolutions"},
     {"gather_before_widening", gather_before_widening, "lookups in quantized or 16-bit tables"},
-    {"relax_quantization", relax_quantization, ""},
+    {"relax_quantization", relax_quantization, "", false},
     {"skip_unread_rows", skip_unread_rows, "nodes narrowed to the rows that are read"},
     {"fold_constants", fold_constants, ""},
 };
@@ -37,10 +37,11 @@ constexpr Pass kFinishing[] = {
 std::span<const Pass> simplifying_passes() { return kSimplifying; }
 std::span<const Pass> finishing_passes() { return kFinishing; }
 
-void run_passes(std::span<const Pass> passes, graph::Graph& graph, Tally& tally) {
+void run_passes(std::span<const Pass> passes, graph::Graph& graph, Tally& tally, const Watcher& watch) {
   for (const Pass& pass : passes) {
     const size_t changes = pass.run(graph);
     if (changes > 0 && !pass.reported_as.empty()) tally[pass.reported_as] += changes;
+    if (changes > 0 && watch) watch(pass.name, graph, pass.keeps_results);
   }
 }
 

@@ -3,6 +3,7 @@
 // Graph to graph. Each pass keeps the results, and returns how many places it changed. passes.cc orders them.
 
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -31,6 +32,7 @@ struct Pass {
   std::string_view name;
   size_t (*run)(graph::Graph& graph);
   std::string_view reported_as;  // Empty if a user would not care.
+  bool keeps_results = true;
 };
 
 // Before a model is quantized, and after.
@@ -39,7 +41,9 @@ std::span<const Pass> finishing_passes();
 
 // The count of changes under each Pass::reported_as.
 using Tally = std::map<std::string_view, size_t>;
-void run_passes(std::span<const Pass> passes, graph::Graph& graph, Tally& tally);
+// Is shown the graph after each stage that changed it.
+using Watcher = std::function<void(std::string_view stage, const graph::Graph& graph, bool keeps_results)>;
+void run_passes(std::span<const Pass> passes, graph::Graph& graph, Tally& tally, const Watcher& watch = {});
 
 // On request, these change the model's inputs and outputs. They throw, saying why, if the model does not suit them.
 void keep_last_logits(graph::Graph& graph);

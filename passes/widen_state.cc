@@ -15,6 +15,7 @@ size_t widen_state(Graph& graph) {
   std::unordered_map<Value, Value> widened;
   for (const StateUpdate& update : graph.updates) {
     const Value state = update.state;
+    if (state->as<State>()->is_shared) continue;  // All methods must agree on its dtype.
     if (!is_half(state->dtype) || !update.value->is<Scatter>() || update.value->input(0) != state) continue;
     const Tensor& initial = state->as<State>()->initial.tensor;
     if (!all_elements(b.constant(initial), [](double x) { return x == 0; })) continue;

@@ -40,7 +40,7 @@ Status ThreadPool::start() {
 
 ThreadPool::~ThreadPool() {
   // Their locks may have been held at the fork, and there is no thread to join.
-  if (is_inherited()) static_cast<void>(workers_.release());  // NOLINT(bugprone-unused-return-value)
+  if (is_inherited()) static_cast<void>(workers_.release());
   workers_.reset();
   if (pool_ != nullptr) xg_pool_destroy(pool_);
 }

@@ -15,7 +15,14 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 INCLUDE_FOLDERS = [ROOT, ROOT / "runtime/include", ROOT / "lowering/include"]
 # Whatever changes a result without being a project header.
-SETTINGS = ["scripts/lint-requirements.txt", "third-party/pins.cmake", "schema/*.fbs", ".clang-tidy", "*/.clang-tidy"]
+SETTINGS = [
+    "scripts/lint-requirements.txt",
+    "third-party/pins.cmake",
+    "schema/*/*.fbs",
+    "executorch/*.fbs",
+    ".clang-tidy",
+    "*/.clang-tidy",
+]
 
 
 def compile_flags(command: str) -> list[str]:

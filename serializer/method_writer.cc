@@ -1,11 +1,9 @@
 #include "serializer/method_writer.h"
 
 #include <algorithm>
-#include <set>
 
 #include "base/error.h"
 #include "graph/reference/streaming.h"
-#include "schema/program/features.h"
 
 namespace xg::serializer {
 namespace {
@@ -23,24 +21,12 @@ bool is_all_zero_bytes(Value constant) {
   return is_zero;
 }
 
-std::vector<std::string> features_of(const fb::MethodT& method) {
-  const auto is_erfc = [](const fb::MapInstruction& instruction) { return instruction.op() == fb::MapOp::Erfc; };
-  std::set<std::string_view> features;
-  for (const auto& step : method.steps) {
-    const fb::MapT* map = step->work.AsMap();
-    if (map != nullptr && std::ranges::any_of(map->code, is_erfc)) features.insert(schema::kErfcFeature);
-    if (step->work.type == fb::Work::DoubleProduct) features.insert(schema::kDoubleProductFeature);
-    const fb::AttentionT* attention = step->work.AsAttention();
-    if (attention != nullptr && attention->mask_replaces) features.insert(schema::kReplacingMaskFeature);
-  }
-  return {features.begin(), features.end()};
-}
-
 }  // namespace
 
-MethodWriter::MethodWriter(Graph& graph, ProgramWriter& data)
-    : builder_(graph), users_(graph), data_(data), sizes_(graph, method_) {
-  method_.name = "forward";
+MethodWriter::MethodWriter(const std::string& name, Graph& graph, ProgramWriter& data, Written& written)
+    : builder_(graph), users_(graph), data_(data), sizes_(graph, method_), written_(written) {
+  method_.name = name;
+  written_.results.clear();
   for (const Port& port : graph.inputs) {
     const uint32_t buffer = add_buffer(BufferKind::Input, port.value->dtype, port.value->shape);
     method_.inputs.push_back(port_for(port, buffer));
@@ -149,13 +135,6 @@ void MethodWriter::add_any_step(fb::WorkUnion work, const std::vector<View>& inp
 void MethodWriter::add_output(const Port& port, const View& view) {
   method_.buffers[view.buffer]->kind = BufferKind::Output;
   method_.outputs.push_back(port_for(port, view.buffer));
-}
-
-fb::ProgramT MethodWriter::finish() {
-  fb::ProgramT program;
-  program.features = features_of(method_);
-  program.methods.push_back(std::make_unique<fb::MethodT>(std::move(method_)));
-  return program;
 }
 
 }  // namespace xg::serializer

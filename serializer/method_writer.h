@@ -18,7 +18,7 @@ namespace xg::serializer {
 // A method as it grows: its buffers, its steps, and where each value lies.
 class MethodWriter {
  public:
-  MethodWriter(graph::Graph& graph, ProgramWriter& data);
+  MethodWriter(const std::string& name, graph::Graph& graph, ProgramWriter& data, Written& written);
 
   const graph::Builder& builder() const { return builder_; }
   SizeTable& sizes() { return sizes_; }
@@ -49,7 +49,7 @@ class MethodWriter {
 
   // The view must be the whole of a scratch buffer.
   void add_output(const graph::Port& port, const View& view);
-  fb::ProgramT finish();
+  std::unique_ptr<fb::MethodT> finish() { return std::make_unique<fb::MethodT>(std::move(method_)); }
 
  private:
   uint32_t add_buffer(fb::BufferKind kind, DType dtype, const graph::Shape& shape);
@@ -61,7 +61,7 @@ class MethodWriter {
   ProgramWriter& data_;
   fb::MethodT method_;
   SizeTable sizes_;
-  Written written_;
+  Written& written_;
   std::unordered_map<graph::Value, View> views_;
   std::vector<graph::Size> elements_;  // By buffer.
   std::unordered_map<const graph::Origin*, uint32_t> origin_indices_;

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "graph/reference/streaming.h"
 #include "schema/program/container.h"
+#include "schema/program/features.h"
 
 namespace xg::serializer {
 namespace {
@@ -30,7 +31,7 @@ Bytes padding_after(uint64_t size) {
 }  // namespace
 
 ProgramWriter::ProgramWriter(AtomicFile& file) : file_(file), all_data_(new_hasher()) {
-  static_assert(sizeof(schema::FileHeader) == sizeof kZeros && schema::kSpareBytes == sizeof kZeros);
+  static_assert(sizeof(schema::FileHeader) == sizeof kZeros && kSpareBytes == sizeof kZeros);
   append(kZeros);
 }
 
@@ -85,7 +86,8 @@ fb::Extent ProgramWriter::add(graph::Value constant) {
          });
 }
 
-void ProgramWriter::finish(const fb::ProgramT& program) {
+void ProgramWriter::finish(fb::ProgramT program) {
+  program.features = schema::features_of(program);
   flatbuffers::FlatBufferBuilder builder;
   fb::FinishProgramBuffer(builder, fb::Program::Pack(builder, &program));
   const Bytes bytes = std::as_bytes(std::span(builder.GetBufferPointer(), builder.GetSize()));
@@ -95,7 +97,9 @@ void ProgramWriter::finish(const fb::ProgramT& program) {
                                      .program_size = bytes.size(),
                                      .data_checksum = XXH3_64bits_digest(all_data_.get()),
                                      .program_checksum = schema::checksum(bytes)};
-  or_throw(schema::validate_method(*fb::GetProgram(bytes.data())->methods()->Get(0), header.data_size));
+  for (const fb::Method* method : *fb::GetProgram(bytes.data())->methods()) {
+    or_throw(schema::validate_method(*method, header.data_size));
+  }
   append(bytes);
   append(kZeros);
   flush();

@@ -22,7 +22,7 @@ class ProgramWriter {
 
   fb::Extent add(Bytes bytes);
   fb::Extent add(graph::Value constant);
-  void finish(const fb::ProgramT& program);
+  void finish(fb::ProgramT program);  // Adds the features that it needs.
 
  private:
   using Sink = std::function<void(Bytes)>;

@@ -174,7 +174,7 @@ class Scheduler {
     const std::string reason = "it keeps state for the next call";
     std::vector<std::tuple<Value, View, View>> copies;
     for (const StateUpdate& update : graph_.updates) {
-      if (users_.count(update.state) == 0) continue;
+      if (users_.count(update.state) == 0 && !update.state->as<State>()->is_shared) continue;
       const View state = m_.view_of(update.state);
       const View next = m_.view_of(update.value);
       if (next.buffer == state.buffer && m_.is_whole_buffer(next)) continue;

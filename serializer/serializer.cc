@@ -20,16 +20,63 @@ uint64_t padded_size(graph::Value constant) {
   return round_up<uint64_t>(graph::example_bytes(constant), xnn::kPayloadAlignment) + xnn::kPayloadAlignment;
 }
 
+class ModuleWriter {
+ public:
+  ModuleWriter(AtomicFile& file, bool fully_delegated)
+      : mode_(fully_delegated ? Mode::kFullyDelegated : Mode::kFastest), data_(file) {}
+
+  void add(const std::string& name, graph::Graph& graph) {
+    const auto has_name = [&](const auto& method) { return method->name == name; };
+    if (std::ranges::any_of(program_.methods, has_name)) fail(Code::kInvalidArgument, "two methods are called ", name);
+    const std::vector<Task> tasks = plan_tasks(graph, mode_);
+    MethodWriter method(name, graph, data_, written_);
+    schedule(tasks, mode_, method);
+    check_state(graph, *program_.methods.emplace_back(method.finish()));
+  }
+
+  Written finish() {
+    data_.finish(std::move(program_));
+    return std::move(written_);
+  }
+
+ private:
+  // Equal contents are stored once, so their offset stands for them.
+  using Start = std::tuple<DType, graph::Dims, std::optional<uint64_t>>;
+
+  void check_state(const graph::Graph& graph, const fb::MethodT& method) {
+    std::map<std::string_view, std::optional<uint64_t>> offsets;
+    for (const auto& buffer : method.buffers) {
+      if (buffer->kind == fb::BufferKind::State && buffer->data) offsets[buffer->name] = buffer->data->offset();
+    }
+    for (const graph::Value node : graph.live_nodes()) {
+      const auto* state = node->as<graph::State>();
+      if (state == nullptr) continue;
+      const Start start = {node->dtype, state->initial.tensor.sizes, offsets[state->name]};
+      if (starts_.try_emplace(state->name, start).first->second == start) continue;
+      refuse("the method ", method.name, " gives the state ", state->name,
+             " another dtype, shape or first value than an earlier one does");
+    }
+  }
+
+  Mode mode_;
+  ProgramWriter data_;
+  fb::ProgramT program_;
+  Written written_;
+  std::map<std::string, Start> starts_;
+};
+
 }  // namespace
 
 Written write_xnng(graph::Graph& graph, AtomicFile& file, bool fully_delegated) {
-  const Mode mode = fully_delegated ? Mode::kFullyDelegated : Mode::kFastest;
-  const std::vector<Task> tasks = plan_tasks(graph, mode);
-  ProgramWriter data(file);
-  MethodWriter method(graph, data);
-  schedule(tasks, mode, method);
-  data.finish(method.finish());
-  return std::move(method.written());
+  ModuleWriter writer(file, fully_delegated);
+  writer.add(graph::kSoleMethodName, graph);
+  return writer.finish();
+}
+
+Written write_xnng(graph::Module& module, AtomicFile& file, bool fully_delegated) {
+  ModuleWriter writer(file, fully_delegated);
+  for (graph::Method& method : module) writer.add(method.name, method.graph);
+  return writer.finish();
 }
 
 WholePayload::WholePayload(graph::Graph& graph) {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/os/atomic_file.h"
-#include "graph/graph.h"
+#include "graph/module.h"
 
 namespace xg::serializer {
 
@@ -29,12 +29,13 @@ struct Written {
   size_t fused_activations = 0;
   std::map<std::string, size_t> delegated;                       // XNNGraph nodes, by name.
   std::map<std::string, std::map<std::string, size_t>> kernels;  // Kernel steps, by name and then by reason.
-  std::vector<StepResult> results;                               // In the order of the steps.
+  std::vector<StepResult> results;                               // Of the last method, in the order of its steps.
 };
 
 // Writes a whole .xnng file, for the caller to commit. Nodes that nothing can run are first replaced, in `graph`, by
 // compositions of others. With `fully_delegated`, throws with every reason unless XNNPACK computes everything.
 Written write_xnng(graph::Graph& graph, AtomicFile& file, bool fully_delegated = false);
+Written write_xnng(graph::Module& module, AtomicFile& file, bool fully_delegated = false);
 
 // The whole graph as one framed XNNGraph that holds its own constants, for a container of another kind. Its arguments
 // are the graph's inputs and then its outputs, dense, and it uses only what ExecuTorch's reader takes.

@@ -4,7 +4,6 @@
 set(base_links xg_base)
 set(schema_links xg_schema)
 set(runtime_links xg_runtime)
-set(kernels_links xg_runtime)
 set(graph_links xg_graph)
 set(importers_links xg_importers)
 

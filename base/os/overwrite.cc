@@ -4,11 +4,9 @@
 
 #include <map>
 
-#include "base/error.h"
+namespace xg {
 
-namespace xg::tools {
-
-void refuse_overwriting(const std::vector<std::string>& outputs, const std::vector<std::string>& inputs) {
+Status refuse_overwriting(const std::vector<std::string>& outputs, const std::vector<std::string>& inputs) {
   std::map<std::pair<dev_t, ino_t>, const std::string*> existing;
   struct stat file{};
   for (const std::string& output : outputs) {
@@ -17,8 +15,9 @@ void refuse_overwriting(const std::vector<std::string>& outputs, const std::vect
   for (const std::string& input : inputs) {
     const auto found = stat(input.c_str(), &file) == 0 ? existing.find({file.st_dev, file.st_ino}) : existing.end();
     if (found != existing.end())
-      fail(Code::kInvalidArgument, "writing ", *found->second, " would overwrite the input ", input);
+      return failure(Code::kInvalidArgument, "writing ", *found->second, " would overwrite the input ", input);
   }
+  return {};
 }
 
-}  // namespace xg::tools
+}  // namespace xg

@@ -3,9 +3,11 @@
 #include <string>
 #include <vector>
 
-namespace xg::tools {
+#include "base/status.h"
 
-// Throws if writing one of `outputs` would replace one of `inputs`, under whatever name.
-void refuse_overwriting(const std::vector<std::string>& outputs, const std::vector<std::string>& inputs);
+namespace xg {
 
-}  // namespace xg::tools
+// Fails if writing one of `outputs` would replace one of `inputs`, under whatever name.
+Status refuse_overwriting(const std::vector<std::string>& outputs, const std::vector<std::string>& inputs);
+
+}  // namespace xg

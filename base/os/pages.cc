@@ -8,11 +8,11 @@
 
 #include "base/checked.h"
 #include "base/limits.h"
-#include "schema/program/file_header.h"
 
-namespace xg::runtime {
+namespace xg {
 namespace {
 
+constexpr uint64_t kCacheLine = 64;
 constexpr size_t kHugePage = size_t{2} << 20;
 constexpr size_t kTolerableWaste = size_t{8} << 20;
 constexpr uint64_t kSmallestChunk = uint64_t{1} << 20;
@@ -20,7 +20,7 @@ constexpr uint64_t kLargestBlock = std::min<uint64_t>(2 * kMaxTensorBytes, SIZE_
 
 size_t mapped_size(size_t size) {
   static const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  return round_up(size + schema::kSpareBytes, page);
+  return round_up(size + kSpareBytes, page);
 }
 
 void unmap(std::span<std::byte> pages) {
@@ -59,7 +59,7 @@ Pages& Pages::operator=(Pages&& other) noexcept {
 
 Pages::~Pages() { unmap(mapping_); }
 
-size_t Pages::capacity() const { return mapping_.empty() ? 0 : mapping_.size() - schema::kSpareBytes; }
+size_t Pages::capacity() const { return mapping_.empty() ? 0 : mapping_.size() - kSpareBytes; }
 
 bool Pages::suits(uint64_t size) const {
   return !mapping_.empty() && size <= capacity() && (size >= capacity() / 4 || capacity() - size <= kTolerableWaste);
@@ -73,7 +73,7 @@ void Pages::trim(size_t size) {
 
 std::byte* PagePool::allocate(uint64_t size) {
   if (size > kLargestBlock) return nullptr;
-  size = round_up<uint64_t>(size, schema::kDataAlignment);
+  size = round_up<uint64_t>(size, kCacheLine);
   const std::lock_guard lock(mutex_);
   if (chunks_.empty() || !fits(used_, size, chunks_.back().capacity())) {
     // Packing pads, so the first chunk leaves some room. What is not touched costs nothing.
@@ -91,4 +91,4 @@ void PagePool::trim() {
   if (!chunks_.empty()) chunks_.back().trim(used_);
 }
 
-}  // namespace xg::runtime
+}  // namespace xg

@@ -10,7 +10,7 @@
 
 #include "base/status.h"
 
-namespace xg::runtime {
+namespace xg {
 
 enum class PageSize : uint8_t {
   kSmall,  // For memory of which only a part may be used.
@@ -58,4 +58,4 @@ class PagePool {
 
 Status out_of_memory(uint64_t size);
 
-}  // namespace xg::runtime
+}  // namespace xg

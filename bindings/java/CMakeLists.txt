@@ -1,5 +1,6 @@
 add_library(xnngraph_jni SHARED jni.cc)
 xg_set_options(xnngraph_jni lean)
+xg_set_includes(xnngraph_jni)
 target_link_libraries(xnngraph_jni PRIVATE xnngraph::runtime_static)
 xg_export_only(xnngraph_jni "Java_*")
 

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <vector>
 
+#include "runtime/api/named_options.h"
+
 #define XG_JNI(result, name) extern "C" JNIEXPORT result JNICALL Java_org_xnngraph_Native_##name
 
 namespace {
@@ -30,7 +32,8 @@ jlongArray to_java(JNIEnv* env, const int64_t* sizes, size_t rank) {
 
 std::vector<char> from_java(JNIEnv* env, jbyteArray array) {
   std::vector<char> text(env->GetArrayLength(array));
-  env->GetByteArrayRegion(array, 0, static_cast<jsize>(text.size()), reinterpret_cast<jbyte*>(text.data()));
+  if (!text.empty())
+    env->GetByteArrayRegion(array, 0, static_cast<jsize>(text.size()), reinterpret_cast<jbyte*>(text.data()));
   return text;
 }
 
@@ -56,12 +59,18 @@ bool succeeded(JNIEnv* env, xnng_status status) {
   return false;
 }
 
+// `given` has a name and a value for each option, all ending in a null byte.
 template <typename Open, typename... Source>
-jlong open_model(JNIEnv* env, jbyteArray cache_folder, jboolean xnnpack_only, Open open, Source... source) {
-  const std::vector<char> folder = from_java(env, cache_folder);
-  xnng_model_options options = XNNG_MODEL_OPTIONS_INIT;
-  options.cache_folder = folder.front() == '\0' ? nullptr : folder.data();
-  options.xnnpack_only = xnnpack_only == JNI_TRUE;
+jlong open_model(JNIEnv* env, jbyteArray given, Open open, Source... source) {
+  const std::vector<char> texts = from_java(env, given);
+  xg::runtime::NamedOptions named;
+  for (size_t at = 0; at < texts.size();) {
+    const std::string_view name = &texts[at];
+    const std::string_view value = &texts[at + name.size() + 1];
+    named.set(name, value);
+    at += name.size() + value.size() + 2;
+  }
+  const xnng_model_options options = named.plain();
   xnng_model* model = nullptr;
   succeeded(env, open(source..., &options, &model));
   return reinterpret_cast<jlong>(model);
@@ -69,17 +78,17 @@ jlong open_model(JNIEnv* env, jbyteArray cache_folder, jboolean xnnpack_only, Op
 
 }  // namespace
 
-XG_JNI(jlong, openPath)(JNIEnv* env, jclass, jbyteArray path, jbyteArray cache_folder, jboolean xnnpack_only) {
-  return open_model(env, cache_folder, xnnpack_only, xnng_model_open, from_java(env, path).data());
+XG_JNI(jlong, openPath)(JNIEnv* env, jclass, jbyteArray path, jbyteArray options) {
+  return open_model(env, options, xnng_model_open, from_java(env, path).data());
 }
 
 XG_JNI(jlong, openDescriptor)
-(JNIEnv* env, jclass, jint descriptor, jlong offset, jlong length, jbyteArray cache_folder, jboolean xnnpack_only) {
-  return open_model(env, cache_folder, xnnpack_only, xnng_model_open_descriptor, descriptor, offset, length);
+(JNIEnv* env, jclass, jint descriptor, jlong offset, jlong length, jbyteArray options) {
+  return open_model(env, options, xnng_model_open_descriptor, descriptor, offset, length);
 }
 
-XG_JNI(jlong, openBuffer)(JNIEnv* env, jclass, jobject file, jbyteArray cache_folder, jboolean xnnpack_only) {
-  return open_model(env, cache_folder, xnnpack_only, xnng_model_open_buffer, env->GetDirectBufferAddress(file),
+XG_JNI(jlong, openBuffer)(JNIEnv* env, jclass, jobject file, jbyteArray options) {
+  return open_model(env, options, xnng_model_open_buffer, env->GetDirectBufferAddress(file),
                     env->GetDirectBufferCapacity(file));
 }
 

@@ -3,7 +3,7 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(xnngraph_python NB_SUPPRESS_WARNINGS native.cc)
+nanobind_add_module(xnngraph_python NB_SUPPRESS_WARNINGS native.cc lowering.cc runtime.cc)
 xg_set_options(xnngraph_python full)
 xg_set_includes(xnngraph_python)
 target_link_libraries(xnngraph_python PRIVATE xg_tools)

@@ -1,6 +1,6 @@
 #include "graph/compose/arithmetic.h"
 
-
+#include <cfloat>
 namespace xg::graph::compose {
 
 Value plus_optional(const Builder& b, Value x, Value addend) { return addend != nullptr ? b.add(x, addend) : x; }

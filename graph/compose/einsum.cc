@@ -102,8 +102,7 @@ Value contract_by_equation(const Builder& b, std::string_view equation, const Va
     all_labels = chained(all_labels, operands.back().labels);
   }
   if (arrow != std::string_view::npos) {
-    return contract(b, operands,
-                    parse_subscripts(equation.substr(arrow + 2), static_cast<int>(shape.size())), shape);
+    return contract(b, operands, parse_subscripts(equation.substr(arrow + 2), static_cast<int>(shape.size())), shape);
   }
   // The result then has the ellipsis, and the letters that appear once, in alphabetical order.
   std::vector<int> output;

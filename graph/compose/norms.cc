@@ -38,7 +38,9 @@ Value safe_softmax(const Builder& b, Value x, int axis) {
   return b.where(is_hidden, like(b, x, 0), normalized(b, NormalizeOp::kSoftmax, x, axis));
 }
 
-Value reciprocal_deviation(const Builder& b, Value variance, double eps) { return b.unary(Fn::kRsqrt, plus(b, variance, eps)); }
+Value reciprocal_deviation(const Builder& b, Value variance, double eps) {
+  return b.unary(Fn::kRsqrt, plus(b, variance, eps));
+}
 
 Values statistics(const Builder& b, Value x, const Axes& axes, double eps) {
   const Value mean = b.reduce(ReduceOp::kMean, x, axes);

@@ -30,8 +30,8 @@ Value int8_product(const Builder& b, Value x, Value weight, DType dtype) {
 }  // namespace
 
 Value matrix_product(const Builder& b, Value lhs, Value rhs) {
-  if (size_of(lhs->dtype) >= 4 && !is_float(lhs->dtype) && is_widened_int8(lhs) && is_widened_int8(rhs) && rhs->rank() == 2 &&
-      rhs->shape[0].is_static() && rhs->shape[0] != Size(0)) {
+  if (size_of(lhs->dtype) >= 4 && !is_float(lhs->dtype) && is_widened_int8(lhs) && is_widened_int8(rhs) &&
+      rhs->rank() == 2 && rhs->shape[0].is_static() && rhs->shape[0] != Size(0)) {
     return int8_product(b, lhs->input(0), b.transpose(rhs->input(0), 0, 1), lhs->dtype);
   }
   if (!is_float(lhs->dtype)) {
@@ -43,7 +43,8 @@ Value matrix_product(const Builder& b, Value lhs, Value rhs) {
 
 Value matmul(const Builder& b, Value lhs, Value rhs) {
   XG_REQUIRE(lhs->rank() > 0 && rhs->rank() > 0, "a factor has rank 0");
-  Value product = matrix_product(b, lhs->rank() == 1 ? b.unsqueeze(lhs, 0) : lhs, rhs->rank() == 1 ? b.unsqueeze(rhs, 1) : rhs);
+  Value product =
+      matrix_product(b, lhs->rank() == 1 ? b.unsqueeze(lhs, 0) : lhs, rhs->rank() == 1 ? b.unsqueeze(rhs, 1) : rhs);
   if (lhs->rank() == 1) product = b.squeeze(product, {product->rank() - 2});
   return rhs->rank() == 1 ? b.squeeze(product, {product->rank() - 1}) : product;
 }

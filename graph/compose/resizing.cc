@@ -6,8 +6,7 @@ namespace xg::graph::compose {
 
 Value resize_linearly(const Builder& b, Value x, const std::vector<ResizedAxis>& axes) {
   if (axes.size() == 2 && x->dtype == DType::kF32 && axes[0].steps_by_size_ratio() && axes[1].steps_by_size_ratio()) {
-    return channels_first(
-        b, b.make(Resize{axes[1].out, axes[0].out, axes[0].aligns_corners}, {channels_last(b, x)}));
+    return channels_first(b, b.make(Resize{axes[1].out, axes[0].out, axes[0].aligns_corners}, {channels_last(b, x)}));
   }
   for (const ResizedAxis& axis : axes) {
     if (axis.in == axis.out) {

@@ -14,7 +14,10 @@ double remainder_of(double a, double b) {
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-double floor_quotient(double a, double b) { return b == 0 ? a / b : std::round((a - remainder_of(a, b)) / b); }
+double floor_quotient(double a, double b) {
+  if (std::isinf(b) && std::isfinite(a)) return a != 0 && (a < 0) != (b < 0) ? -1 : 0;
+  return b == 0 ? a / b : std::round((a - remainder_of(a, b)) / b);
+}
 
 double gelu_tanh(double x) {
   return 0.5 * x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
@@ -58,98 +61,12 @@ T apply_ordered(Fn fn, T a, T b) {
 }  // namespace
 
 double apply(Fn fn, double a, double b) {
-  switch (fn) {
-    case Fn::kAbs:
-      return std::abs(a);
-    case Fn::kNegate:
-      return -a;
-    case Fn::kSquare:
-      return a * a;
-    case Fn::kFloor:
-      return std::floor(a);
-    case Fn::kCeil:
-      return std::ceil(a);
-    case Fn::kRound:
-      return std::nearbyint(a);
-    case Fn::kTrunc:
-      return std::trunc(a);
-    case Fn::kSqrt:
-      return std::sqrt(a);
-    case Fn::kRsqrt:
-      return 1 / std::sqrt(a);
-    case Fn::kReciprocal:
-      return 1 / a;
-    case Fn::kExp:
-      return std::exp(a);
-    case Fn::kExpm1:
-      return std::expm1(a);
-    case Fn::kLog:
-      return std::log(a);
-    case Fn::kLog1p:
-      return std::log1p(a);
-    case Fn::kSin:
-      return std::sin(a);
-    case Fn::kCos:
-      return std::cos(a);
-    case Fn::kTan:
-      return std::tan(a);
-    case Fn::kAsin:
-      return std::asin(a);
-    case Fn::kAcos:
-      return std::acos(a);
-    case Fn::kAtan:
-      return std::atan(a);
-    case Fn::kSinh:
-      return std::sinh(a);
-    case Fn::kCosh:
-      return std::cosh(a);
-    case Fn::kTanh:
-      return std::tanh(a);
-    case Fn::kAsinh:
-      return std::asinh(a);
-    case Fn::kAcosh:
-      return std::acosh(a);
-    case Fn::kAtanh:
-      return std::atanh(a);
-    case Fn::kErf:
-      return std::erf(a);
-    case Fn::kErfc:
-      return std::erfc(a);
-    case Fn::kSigmoid:
-      return 1 / (1 + std::exp(-a));
-    case Fn::kSilu:
-      return a / (1 + std::exp(-a));
-    case Fn::kGelu:
-      return 0.5 * a * std::erfc(-a / std::numbers::sqrt2);
-    case Fn::kGeluTanh:
-      return gelu_tanh(a);
-    case Fn::kHardswish:
-      return a * std::clamp(a + 3, 0.0, 6.0) / 6;
-    case Fn::kAdd:
-      return a + b;
-    case Fn::kSubtract:
-      return a - b;
-    case Fn::kMultiply:
-      return a * b;
-    case Fn::kDivide:
-      return a / b;
-    case Fn::kFloorDivide:
-      return std::isinf(b) && std::isfinite(a) ? (a != 0 && (a < 0) != (b < 0) ? -1 : 0) : floor_quotient(a, b);
-    case Fn::kRemainder:
-      return remainder_of(a, b);
-    case Fn::kFmod:
-      return std::fmod(a, b);
-    case Fn::kPow:
-      return std::pow(a, b);
-    case Fn::kAtan2:
-      return std::atan2(a, b);
-    case Fn::kPrelu:
-      return a > 0 ? a : a * b;
-    case Fn::kElu:
-      return a > 0 ? a : std::expm1(a) * b;
-    default:
-      return apply_ordered(fn, a, b);
-  }
+#define XG_VALUE(name, arity, domain, gives_bool, value) \
+  case Fn::k##name:                                      \
+    return value;
+  switch (fn) { XG_FUNCTIONS(XG_VALUE) }
+#undef XG_VALUE
+  fail(Code::kInternal, "there is no such function");
 }
 
 int64_t apply(Fn fn, int64_t a, int64_t b) {

@@ -84,7 +84,7 @@ Tensor run(const PackInt4& op, const Call& call);
 
 inline double dot(const double* a, const double* b, int64_t length) {
   // Four sums, so that each addition need not wait for the last: `verify` runs whole models through here.
-  double sums[4] = {};  // NOLINT(modernize-avoid-c-arrays)
+  double sums[4] = {};
   int64_t i = 0;
   for (; i + 4 <= length; i += 4) {
     for (int lane = 0; lane < 4; ++lane) sums[lane] += a[i + lane] * b[i + lane];

@@ -1,6 +1,7 @@
 #include "importers/pt2/importer.h"
 
 #include <algorithm>
+#include <deque>
 #include <set>
 
 #include "importers/pt2/archive/archive.h"
@@ -17,7 +18,7 @@ using Kind = Datum::Kind;
 // One pass over a program, from its inputs to its outputs.
 class Import {
  public:
-  Import(Archive& archive, const Program& program, Symbols& symbols, std::set<std::string> state)
+  Import(Archive& archive, const Program& program, Symbols& symbols, StateNames state)
       : program_(program),
         context_{graph_, symbols, AliasPool(graph_), program.is_decomposed},
         weights_(archive, context_, std::move(state)) {
@@ -138,22 +139,51 @@ class Import {
   bool is_complete_ = false;
 };
 
+// Only following the aliases shows which weights are written. If any are, a second pass reads them as state.
+class Export {
+ public:
+  explicit Export(const formats::SharedBytes& file)
+      : archive_(file), program_(archive_.read_program()), symbols_(program_) {
+    pass_.emplace(archive_, program_, symbols_, StateNames());
+  }
+
+  std::set<std::string> written_weights() const { return pass_->written_weights(); }
+
+  graph::Graph finish(const StateNames& state) {
+    if (!state.names.empty()) pass_.emplace(archive_, program_, symbols_, state);
+    return pass_->finish();
+  }
+
+ private:
+  Archive archive_;
+  Program program_;
+  Symbols symbols_;
+  std::optional<Import> pass_;
+};
+
 }  // namespace
 }  // namespace pt2
 
-graph::Graph import_pt2(const SharedBytes& file) {
-  pt2::Archive archive(file);
-  const pt2::Program program = archive.read_program();
-  pt2::Symbols symbols(program);
-  // Only following the aliases shows which weights are written. If any are, a second pass reads them as state.
-  std::optional<pt2::Import> pass(std::in_place, archive, program, symbols, std::set<std::string>());
-  if (std::set<std::string> state = pass->written_weights(); !state.empty()) {
-    pass.emplace(archive, program, symbols, std::move(state));
-  }
-  return pass->finish();
+graph::Graph import_pt2(const formats::SharedBytes& file) {
+  pt2::Export sole(file);
+  return sole.finish({sole.written_weights()});
 }
 
-std::vector<graph::Tensor> read_sample_inputs(const SharedBytes& file) {
+graph::Module import_module(std::span<const MethodSource> sources) {
+  std::deque<pt2::Export> exports;
+  pt2::StateNames state{.are_shared = sources.size() > 1};
+  for (const MethodSource& source : sources) {
+    state.names.merge(within(source.path, [&] { return exports.emplace_back(source.file).written_weights(); }));
+  }
+  graph::Module module;
+  for (const MethodSource& source : sources) {
+    module.push_back({source.name, within(source.path, [&] { return exports.front().finish(state); })});
+    exports.pop_front();
+  }
+  return module;
+}
+
+std::vector<graph::Tensor> read_sample_inputs(const formats::SharedBytes& file) {
   const pt2::Archive archive(file);
   const std::vector<pt2::SavedObject> leaves = archive.read_sample_leaves();
   const pt2::Program program = archive.read_program();

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "graph/builder.h"
-#include "importers/pt2/expression.h"
 #include "importers/pt2/archive/program.h"
+#include "importers/pt2/expression.h"
 
 namespace xg::importers::pt2 {
 

@@ -41,7 +41,7 @@ Datum Weights::load(const Role& role, const TensorMeta& meta) {
   if (loaded == siblings.end()) {
     const Builder b(context_.graph);
     context_.graph.set_origin({.node = name});
-    const bool is_state = state_.contains(name);
+    const bool is_state = state_.names.contains(name);
     const graph::Constant constant{tensor, role.is_parameter && tensor.rank() > 1};
     const Value leaf = is_state ? make_state(name, tensor) : b.make(constant);
     const Alias alias = context_.aliases.new_tensor(b.cast(leaf, compute_dtype(leaf->dtype)), &meta, is_state);
@@ -54,13 +54,13 @@ Datum Weights::load(const Role& role, const TensorMeta& meta) {
 Value Weights::make_state(const std::string& name, const Tensor& initial) const {
   const auto is_zero = [](std::byte byte) { return byte == std::byte{0}; };
   if (!is_half(initial.dtype) || !std::ranges::all_of(extent(initial), is_zero)) {
-    return context_.graph.add(graph::State{name, {initial}});
+    return context_.graph.add(graph::State{name, {initial}, state_.are_shared});
   }
   // Kept as float32, an empty cache needs no cast on either side, and so can be updated in place.
   Tensor zeros = Tensor::from_bytes(DType::kF32, {}, std::vector<std::byte>(sizeof(float)));
   zeros.sizes = initial.sizes;
   zeros.strides.assign(initial.sizes.size(), 0);
-  return context_.graph.add(graph::State{name, {zeros}});
+  return context_.graph.add(graph::State{name, {zeros}, state_.are_shared});
 }
 
 std::set<std::string> Weights::written() const {

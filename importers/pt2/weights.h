@@ -10,11 +10,17 @@
 
 namespace xg::importers::pt2 {
 
+// The weights that are to be state.
+struct StateNames {
+  std::set<std::string> names;
+  bool are_shared = false;
+};
+
 // Makes the parameters, buffers and constants of one translation. State is any of them whose memory is written.
 class Weights {
  public:
-  // `state` is what written() gave for an earlier translation of the same program.
-  Weights(Archive& archive, Context& context, std::set<std::string> state)
+  // `state` has what written() gave for earlier translations, of this program and of the module's others.
+  Weights(Archive& archive, Context& context, StateNames state)
       : archive_(archive), context_(context), state_(std::move(state)) {}
 
   Datum load(const Role& role, const TensorMeta& meta);
@@ -34,7 +40,7 @@ class Weights {
 
   Archive& archive_;
   Context& context_;
-  std::set<std::string> state_;
+  StateNames state_;
   std::map<std::string, std::vector<Loaded>> by_entry_;
 };
 

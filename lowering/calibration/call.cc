@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-namespace xg::tools {
+namespace xg::lowering {
 namespace {
 
 using Ports = std::span<const runtime::PortInfo>;
@@ -29,10 +29,10 @@ size_t position_of(Ports inputs, const std::string& name) {
 
 }  // namespace
 
-Inputs bind_call(Ports inputs, std::vector<Array> arrays, const Notify& notify) {
+Inputs bind_call(Ports inputs, std::vector<formats::Array> arrays, const Notify& notify) {
   if (arrays.size() > inputs.size()) mismatch(inputs, cat("too many arrays (", arrays.size(), ")"));
-  std::vector<std::optional<Array>> given(inputs.size());
-  for (Array& array : arrays) {
+  std::vector<std::optional<formats::Array>> given(inputs.size());
+  for (formats::Array& array : arrays) {
     const size_t index = position_of(inputs, array.name);
     if (given[index]) mismatch(inputs, cat("input '", inputs[index].name, "' is given twice"));
     given[index] = std::move(array);
@@ -42,12 +42,12 @@ Inputs bind_call(Ports inputs, std::vector<Array> arrays, const Notify& notify) 
   for (size_t index = 0; index < inputs.size(); ++index) {
     const runtime::PortInfo& input = inputs[index];
     if (!given[index]) mismatch(inputs, cat("input '", input.name, "' is missing"));
-    Array& array = call.emplace_back(std::move(*given[index]));
+    formats::Array& array = call.emplace_back(std::move(*given[index]));
     array.name = input.name;
     if (array.dtype == input.dtype) continue;
     const std::string label = cat("input '", input.name, "'");
     const DType original = array.dtype;
-    array = within(label, [&] { return convert(array, input.dtype); });
+    array = within(label, [&] { return formats::convert(array, input.dtype); });
     notify(cat(label, " was converted from ", name_of(original), " to ", name_of(input.dtype)));
   }
   return call;
@@ -59,14 +59,14 @@ Inputs example_call(Ports inputs, int64_t integer) {
   for (const runtime::PortInfo& input : inputs) {
     std::vector<int64_t> shape;
     for (const runtime::AxisInfo& axis : input.axes) shape.push_back(axis.example);
-    Array& array = call.emplace_back(make_array(input.dtype, shape));
+    formats::Array& array = call.emplace_back(formats::make_array(input.dtype, shape));
     array.name = input.name;
     const bool is_byte = input.dtype == DType::kI8 || input.dtype == DType::kU8;
     for (size_t i = 0, count = array.elements(); i < count; ++i) {
       if (is_float(input.dtype)) {
-        set_float(array, i, static_cast<double>(random()) / std::minstd_rand::max());
+        formats::set_float(array, i, static_cast<double>(random()) / std::minstd_rand::max());
       } else {
-        set_integer(array, i, is_byte ? static_cast<int64_t>(random() % 128) : integer);
+        formats::set_integer(array, i, is_byte ? static_cast<int64_t>(random() % 128) : integer);
       }
     }
   }
@@ -79,10 +79,10 @@ void set_inputs(runtime::Session& session, const Inputs& call) {
   }
 }
 
-std::vector<Array> run_call(runtime::Session& session, const Inputs& call) {
+std::vector<formats::Array> run_call(runtime::Session& session, const Inputs& call) {
   set_inputs(session, call);
   or_throw(session.run());
-  std::vector<Array> outputs;
+  std::vector<formats::Array> outputs;
   for (const runtime::PortInfo& port : session.model().outputs()) {
     const runtime::TensorView view = or_throw(session.output(outputs.size()));
     outputs.push_back({.name = port.name,
@@ -99,4 +99,4 @@ std::string type_text(const runtime::PortInfo& port) {
   return cat(name_of(port.dtype), '[', join(axes, ", "), ']');
 }
 
-}  // namespace xg::tools
+}  // namespace xg::lowering

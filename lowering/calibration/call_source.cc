@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "formats/npz.h"
 
-namespace xg::tools {
+namespace xg::lowering {
 namespace {
 
 std::vector<runtime::PortInfo> describe(const std::vector<graph::Port>& ports) {
@@ -17,14 +17,15 @@ std::vector<runtime::PortInfo> describe(const std::vector<graph::Port>& ports) {
 
 }  // namespace
 
-CallSource call_source(std::vector<std::string> labels, std::function<std::vector<Array>(size_t)> read, Notify notify) {
+CallSource call_source(std::vector<std::string> labels, std::function<std::vector<formats::Array>(size_t)> read,
+                       Notify notify) {
   const size_t count = labels.size();
   auto read_call = [labels = std::move(labels), read = std::move(read), notify = std::move(notify)](
                        size_t index, const std::vector<graph::Port>& ports) {
-    std::vector<Array> arrays = read(index);
+    std::vector<formats::Array> arrays = read(index);
     Inputs inputs = within(labels[index], [&] { return bind_call(describe(ports), std::move(arrays), notify); });
     Call call;
-    for (Array& input : inputs)
+    for (formats::Array& input : inputs)
       call.push_back(graph::Tensor::from_bytes(input.dtype, input.shape, std::move(input.data)));
     return call;
   };
@@ -32,7 +33,7 @@ CallSource call_source(std::vector<std::string> labels, std::function<std::vecto
 }
 
 CallSource call_files(const std::vector<std::string>& paths, Notify notify) {
-  return call_source(paths, [paths](size_t index) { return read_arrays(paths[index]); }, std::move(notify));
+  return call_source(paths, [paths](size_t index) { return formats::read_arrays(paths[index]); }, std::move(notify));
 }
 
-}  // namespace xg::tools
+}  // namespace xg::lowering

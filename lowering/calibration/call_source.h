@@ -9,11 +9,12 @@
 #include "lowering/calibration/call.h"
 #include "lowering/lower.h"
 
-namespace xg::tools {
+namespace xg::lowering {
 
 // `read(index)` gives a call's arrays, named as for bind_call(). `labels` has a name for each call, for messages.
-CallSource call_source(std::vector<std::string> labels, std::function<std::vector<Array>(size_t)> read, Notify notify);
+CallSource call_source(std::vector<std::string> labels, std::function<std::vector<formats::Array>(size_t)> read,
+                       Notify notify);
 
 CallSource call_files(const std::vector<std::string>& paths, Notify notify);
 
-}  // namespace xg::tools
+}  // namespace xg::lowering

@@ -1,16 +1,22 @@
 #include "lowering/calibration/graph_runner.h"
 
 #include "base/error.h"
+#include "base/os/temporary_file.h"
 #include "graph/builder.h"
 #include "passes/passes.h"
-#include "base/os/temporary_path.h"
 
-namespace xg::tools {
+namespace xg::lowering {
 
 Roots::Roots(const graph::Graph& graph)
-    : outputs(graph.outputs), updates(graph.updates), checks(graph.checks), guards(graph.guards), notes(graph.notes) {}
+    : inputs(graph.inputs),
+      outputs(graph.outputs),
+      updates(graph.updates),
+      checks(graph.checks),
+      guards(graph.guards),
+      notes(graph.notes) {}
 
 void Roots::restore(graph::Graph& graph) const {
+  graph.inputs = inputs;
   graph.outputs = outputs;
   graph.updates = updates;
   graph.checks = checks;
@@ -19,7 +25,7 @@ void Roots::restore(graph::Graph& graph) const {
 }
 
 OpenedGraph write_and_open(graph::Graph& graph, bool fully_delegated) {
-  const TemporaryPath temporary;
+  const TemporaryPath temporary = or_throw(TemporaryPath::create());
   AtomicFile file = or_throw(AtomicFile::create(temporary.path()));
   serializer::Written written = serializer::write_xnng(graph, file, fully_delegated);
   or_throw(file.commit());
@@ -61,4 +67,4 @@ std::span<const float> GraphRunner::result(size_t index) const {
   return {view.as<const float>(), static_cast<size_t>(view.elements())};
 }
 
-}  // namespace xg::tools
+}  // namespace xg::lowering

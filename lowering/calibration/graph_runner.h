@@ -5,17 +5,18 @@
 #include <memory>
 #include <span>
 
+#include "lowering/lower.h"
 #include "runtime/session/session.h"
 #include "serializer/serializer.h"
-#include "lowering/lower.h"
 
-namespace xg::tools {
+namespace xg::lowering {
 
 // Nodes never change, so these are all that it takes to return to an earlier version of a graph.
 struct Roots {
   explicit Roots(const graph::Graph& graph);
   void restore(graph::Graph& graph) const;
 
+  std::vector<graph::Port> inputs;
   std::vector<graph::Port> outputs;
   std::vector<graph::StateUpdate> updates;
   graph::Values checks;
@@ -48,4 +49,4 @@ class GraphRunner {
   std::unique_ptr<runtime::Session> session_;
 };
 
-}  // namespace xg::tools
+}  // namespace xg::lowering

@@ -4,15 +4,15 @@
 #include <cmath>
 #include <map>
 
-#include "graph/queries.h"
 #include "base/error.h"
-#include "lowering/calibration/graph_runner.h"
-#include "lowering/stages.h"
-#include "lowering/report.h"
-#include "lowering/calibration/signal_to_noise.h"
 #include "base/table.h"
+#include "graph/queries.h"
+#include "lowering/calibration/graph_runner.h"
+#include "lowering/calibration/signal_to_noise.h"
+#include "lowering/report.h"
+#include "lowering/stages.h"
 
-namespace xg::tools {
+namespace xg::lowering {
 namespace {
 
 using graph::Value;
@@ -105,16 +105,18 @@ passes::QuantizerResult quantize_model(graph::Graph& graph, const LowerOptions& 
       }
     });
   };
-  return passes::quantize(graph,
-                          {.calibrate = options.quantize == QuantizeScheme::kInt8 ? calibrate : passes::Calibrate(),
-                           .group_size = options.quantize == QuantizeScheme::k8da4w ? options.group_size : 0,
-                           .skip = options.skip,
-                           .quantize_inputs = options.quantized_inputs,
-                           .quantize_outputs = options.quantized_outputs,
-                           .progress = options.progress});
+  passes::QuantizerResult result =
+      passes::quantize(graph, {.calibrate = options.quantize == QuantizeScheme::kInt8 ? calibrate : passes::Calibrate(),
+                               .group_size = options.quantize == QuantizeScheme::k8da4w ? options.group_size : 0,
+                               .skip = options.skip,
+                               .quantize_inputs = options.quantized_inputs,
+                               .quantize_outputs = options.quantized_outputs,
+                               .progress = options.progress});
+  show_stage("quantize", graph, options);
+  return result;
 }
 
-QuantizationReport quantize_and_measure(graph::Graph& graph, const importers::SharedBytes& archive,
+QuantizationReport quantize_and_measure(graph::Graph& graph, const formats::SharedBytes& archive,
                                         const LowerOptions& options) {
   const int64_t float_bytes = weight_bytes(graph);
   const Roots float_model(graph);
@@ -139,4 +141,4 @@ QuantizationReport quantize_and_measure(graph::Graph& graph, const importers::Sh
   return report;
 }
 
-}  // namespace xg::tools
+}  // namespace xg::lowering

@@ -6,10 +6,10 @@
 #include <string>
 
 #include "formats/zip_archive.h"
-#include "passes/quantizer/quantizer.h"
 #include "lowering/lower.h"
+#include "passes/quantizer/quantizer.h"
 
-namespace xg::tools {
+namespace xg::lowering {
 
 // Throws if the options contradict each other.
 void check_quantization_options(const LowerOptions& options);
@@ -25,7 +25,7 @@ struct QuantizationReport {
 
 // quantize_model(), then a comparison with the float model on the calibration calls, or else on the archive's sample
 // inputs.
-QuantizationReport quantize_and_measure(graph::Graph& graph, const importers::SharedBytes& archive,
+QuantizationReport quantize_and_measure(graph::Graph& graph, const formats::SharedBytes& archive,
                                         const LowerOptions& options);
 
-}  // namespace xg::tools
+}  // namespace xg::lowering

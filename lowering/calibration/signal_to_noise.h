@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace xg::tools {
+namespace xg::lowering {
 
 struct SignalToNoise {
   double signal = 0;  // Sums of squares.
@@ -21,4 +21,4 @@ struct SignalToNoise {
   }
 };
 
-}  // namespace xg::tools
+}  // namespace xg::lowering

@@ -6,24 +6,11 @@
 #include <vector>
 
 #include "runtime/api/c_options.h"
+#include "runtime/api/model_handle.h"
 #include "runtime/kernels/kernels.h"
-#include "runtime/model/model.h"
 #include "runtime/session/session.h"
 #include "schema/program/program_generated.h"
 #include "schema/require.h"
-
-// NOLINTBEGIN(readability-identifier-naming): the C API's handles.
-struct xnng_model {
-  struct Port {
-    xnng_port port{};
-    std::vector<int64_t> min, max, example;
-    std::vector<const char*> texts;
-  };
-
-  xg::runtime::Model::Handle model;
-  std::vector<Port> inputs;
-  std::vector<Port> outputs;
-};
 
 struct xnng_session {
   std::unique_ptr<xg::runtime::Session> session;
@@ -32,12 +19,11 @@ struct xnng_session {
   std::vector<xnng_step_profile> profile;
   std::vector<std::string> fast_paths;
 };
-// NOLINTEND(readability-identifier-naming)
 
 namespace {
 
-using namespace xg;           // NOLINT(google-build-using-namespace)
-using namespace xg::runtime;  // NOLINT(google-build-using-namespace)
+using namespace xg;
+using namespace xg::runtime;
 
 static_assert(static_cast<int>(Code::kInternal) == XNNG_INTERNAL_ERROR && static_cast<int>(DType::kBool) == XNNG_BOOL);
 
@@ -92,13 +78,11 @@ std::vector<xnng_model::Port> translate(std::span<const PortInfo> infos) {
 
 template <typename... Source>
 Status open_model(const xnng_model_options* given, xnng_model** result, const Source&... source) {
-  XG_ASSIGN(const xnng_model_options plain, read_options(given));
-  ModelOptions options{plain.cache_folder == nullptr ? "" : plain.cache_folder, plain.xnnpack_only};
-  XG_TRY(check_array("constants", plain.constants, plain.constant_count));
-  for (const xnng_named_constant& constant : std::span(plain.constants, plain.constant_count)) {
+  XG_ASSIGN(const xnng_model_options options, read_options(given));
+  XG_TRY(check_array("constants", options.constants, options.constant_count));
+  for (const xnng_named_constant& constant : std::span(options.constants, options.constant_count)) {
     XG_TRY(check_array("a constant's key", constant.key, 1));
     XG_TRY(check_array("a constant's data", constant.data, constant.bytes));
-    options.constants.push_back({constant.key, bytes_at(constant.data, constant.bytes)});
   }
   XG_ASSIGN(const Model::Handle model, Model::open(source..., options));
   *result = new xnng_model{model, translate(model->inputs()), translate(model->outputs())};
@@ -153,7 +137,6 @@ const char* xnng_simd_target() {
 
 size_t xnng_dtype_size(xnng_dtype dtype) { return is_known(dtype) ? kDTypes[dtype].bytes : 0; }
 
-// NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the names are literals.
 const char* xnng_dtype_name(xnng_dtype dtype) { return is_known(dtype) ? kDTypes[dtype].name.data() : nullptr; }
 
 xnng_status xnng_model_open(const char* path, const xnng_model_options* options, xnng_model** model) {

@@ -7,9 +7,9 @@
 #include "runtime/fast_paths/table.h"
 #include "schema/program/program_generated.h"
 #include "schema/require.h"
-#include "schema/xnn/xnn_graph_generated.h"
 #include "schema/xnn/shapes.h"
 #include "schema/xnn/validator.h"
+#include "schema/xnn/xnn_graph_generated.h"
 
 namespace xg::runtime {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/kernels/support/parallel.h"
 #include "runtime/kernels/simd/float_loops.h"
+#include "runtime/kernels/support/parallel.h"
 
 namespace xg::runtime {
 namespace {

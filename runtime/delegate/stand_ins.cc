@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "runtime/kernels/support/operands.h"
+#include "runtime/kernels/kernels.h"
 #include "runtime/kernels/long_product.h"
 #include "runtime/model/operands.h"
 #include "schema/require.h"

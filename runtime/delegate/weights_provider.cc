@@ -29,7 +29,6 @@ WeightsProvider::WeightsProvider(std::vector<Bytes> packed) : packed_(std::move(
     return as_offset(self(context).received());
   };
   callbacks_.is_finalized = [](void*) { return true; };
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
   callbacks_.offset_to_addr = [](void*, size_t offset) { return reinterpret_cast<void*>(offset); };
   callbacks_.delete_cache = [](void*) { return xnn_status_success; };
 }

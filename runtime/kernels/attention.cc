@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "runtime/kernels/attention_mask.h"
+#include "runtime/kernels/kernels.h"
 #include "runtime/kernels/support/operands.h"
 #include "runtime/kernels/support/strided_copy.h"
 

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "runtime/kernels/support/parallel.h"
 #include "runtime/kernels/simd/float_loops.h"
+#include "runtime/kernels/support/parallel.h"
 
 namespace xg::runtime {
 

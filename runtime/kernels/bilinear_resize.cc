@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "runtime/kernels/support/operands.h"
-#include "runtime/kernels/support/parallel.h"
+#include "runtime/kernels/kernels.h"
 #include "runtime/kernels/simd/resize_loops.h"
+#include "runtime/kernels/support/parallel.h"
 
 namespace xg::runtime {
 namespace {

@@ -1,5 +1,6 @@
-#include "runtime/kernels/support/operands.h"
+#include "runtime/kernels/kernels.h"
 #include "runtime/kernels/support/index_space.h"
+#include "runtime/kernels/support/operands.h"
 
 namespace xg::runtime {
 namespace {

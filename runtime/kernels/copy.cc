@@ -1,7 +1,8 @@
 #include <cstdlib>
 
-#include "runtime/kernels/support/operands.h"
+#include "runtime/kernels/kernels.h"
 #include "runtime/kernels/support/index_space.h"
+#include "runtime/kernels/support/operands.h"
 #include "runtime/kernels/support/parallel.h"
 #include "runtime/kernels/support/strided_copy.h"
 

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
-#include "runtime/kernels/support/operands.h"
-#include "runtime/kernels/support/index_space.h"
-#include "runtime/kernels/support/parallel.h"
+#include "runtime/kernels/kernels.h"
 #include "runtime/kernels/simd/double_loops.h"
+#include "runtime/kernels/support/index_space.h"
+#include "runtime/kernels/support/operands.h"
+#include "runtime/kernels/support/parallel.h"
 
 namespace xg::runtime {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "runtime/kernels/kernels.h"
 #include "runtime/kernels/support/blocks.h"
 #include "runtime/kernels/support/operands.h"
 #include "runtime/kernels/support/parallel.h"

@@ -1,6 +1,7 @@
+#include "runtime/kernels/kernels.h"
+#include "runtime/kernels/map_program.h"
 #include "runtime/kernels/support/blocks.h"
 #include "runtime/kernels/support/operands.h"
-#include "runtime/kernels/map_program.h"
 #include "runtime/kernels/support/parallel.h"
 #include "runtime/kernels/support/strided_copy.h"
 

@@ -3,7 +3,9 @@
 #include <bit>
 #include <cstring>
 
+#include "runtime/kernels/kernels.h"
 #include "runtime/kernels/support/operands.h"
+#include "schema/program/map_ops.h"
 
 namespace xg::runtime {
 namespace {
@@ -12,14 +14,6 @@ using fb::MapOp;
 using Kind = MapOperation::Kind;
 
 constexpr size_t kMostInstructions = 4096;
-
-size_t operand_count(MapOp op) {
-  if (op < MapOp::Cast) return 0;
-  if (op < MapOp::Add || op == MapOp::Erfc) return 1;
-  return op == MapOp::Where ? 3 : 2;
-}
-
-bool is_comparison(MapOp op) { return op >= MapOp::Equal && op <= MapOp::LessEqual; }
 
 class Translator {
  public:
@@ -30,13 +24,14 @@ class Translator {
     if (instruction.dtype() > fb::DType::MAX || instruction.op() > MapOp::MAX) return false;
     const std::array indices{instruction.a(), instruction.b(), instruction.c()};
     std::array<Value, 3> operands;
-    for (size_t i = 0; i < operand_count(instruction.op()); ++i) {
+    for (size_t i = 0; i < schema::about(instruction.op()).operands; ++i) {
       if (indices[i] >= values_.size()) return false;
       operands[i] = values_[indices[i]];
     }
     const auto dtype = static_cast<DType>(instruction.dtype());
-    const uint32_t operation =
-        instruction.op() < MapOp::Cast ? leaf(instruction, dtype) : compute(instruction.op(), dtype, operands);
+    const uint32_t operation = schema::about(instruction.op()).operands == 0
+                                   ? leaf(instruction, dtype)
+                                   : compute(instruction.op(), dtype, operands);
     values_.push_back({operation, dtype});
     return operation != MapOperation::kNone;
   }
@@ -140,8 +135,8 @@ class Translator {
       if (a.dtype != DType::kBool || b.dtype != dtype || c.dtype != dtype) return MapOperation::kNone;
       return call(map_loop(op, lane_type(dtype)), a.operation, b.operation, c.operation);
     }
-    if (is_half(a.dtype) || (operand_count(op) == 2 && b.dtype != a.dtype) ||
-        dtype != (is_comparison(op) ? DType::kBool : a.dtype)) {
+    if (is_half(a.dtype) || (schema::about(op).operands == 2 && b.dtype != a.dtype) ||
+        dtype != (schema::about(op).gives_bool ? DType::kBool : a.dtype)) {
       return MapOperation::kNone;
     }
     const DType lane = lane_type(a.dtype);
@@ -150,8 +145,8 @@ class Translator {
       return convert(is_zero, DType::kI32, lane);
     }
     const uint32_t result = call(map_loop(op, lane), a.operation, b.operation);
-    const bool stays_in_range = is_comparison(op) || op == MapOp::Minimum || op == MapOp::Maximum || op == MapOp::And ||
-                                op == MapOp::Or || op == MapOp::Xor || op == MapOp::ShiftRight;
+    const bool stays_in_range = schema::about(op).gives_bool || op == MapOp::Minimum || op == MapOp::Maximum ||
+                                op == MapOp::And || op == MapOp::Or || op == MapOp::Xor || op == MapOp::ShiftRight;
     return stays_in_range ? result : round_to(result, dtype);
   }
 

@@ -2,9 +2,10 @@
 #include <cmath>
 #include <cstring>
 
+#include "runtime/kernels/kernels.h"
+#include "runtime/kernels/reduction.h"
 #include "runtime/kernels/support/operands.h"
 #include "runtime/kernels/support/parallel.h"
-#include "runtime/kernels/reduction.h"
 
 namespace xg::runtime {
 namespace {

@@ -3,6 +3,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "runtime/kernels/kernels.h"
 #include "runtime/kernels/support/blocks.h"
 #include "runtime/kernels/support/operands.h"
 #include "runtime/kernels/support/parallel.h"

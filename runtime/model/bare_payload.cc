@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/checked.h"
+#include "schema/program/container.h"
 #include "schema/program/file_header.h"
 #include "schema/program/method_builder.h"
 #include "schema/xnn/validator.h"
@@ -34,7 +35,7 @@ Result<fb::ProgramT> make_program(const xnn::CheckedGraph& graph, fb::DelegateT 
 
 }  // namespace
 
-Result<WrappedPayload> wrap_payload(Bytes payload, std::span<const NamedConstant> constants) {
+Result<WrappedPayload> wrap_payload(Bytes payload, std::span<const xnng_named_constant> constants) {
   uint64_t size = 0;
   const auto reserve = [&](Bytes bytes) {
     auto extent = std::make_unique<fb::Extent>(size, bytes.size());
@@ -44,10 +45,10 @@ Result<WrappedPayload> wrap_payload(Bytes payload, std::span<const NamedConstant
   fb::DelegateT delegate;
   delegate.payload = reserve(payload);
   std::map<std::string_view, fb::Extent> extents;
-  for (const NamedConstant& constant : constants) {
+  for (const xnng_named_constant& constant : constants) {
     fb::DelegateConstantT& entry = *delegate.constants.emplace_back(std::make_unique<fb::DelegateConstantT>());
     entry.key = constant.key;
-    entry.data = reserve(constant.bytes);
+    entry.data = reserve({static_cast<const std::byte*>(constant.data), constant.bytes});
     if (!extents.emplace(constant.key, *entry.data).second) {
       return failure(Code::kInvalidArgument, "two constants have the key \"", printable(constant.key), "\"");
     }
@@ -55,8 +56,9 @@ Result<WrappedPayload> wrap_payload(Bytes payload, std::span<const NamedConstant
 
   XG_ASSIGN(Pages data, Pages::allocate(size, PageSize::kSmall));
   std::copy(payload.begin(), payload.end(), data.data());
-  for (const NamedConstant& constant : constants) {
-    std::copy(constant.bytes.begin(), constant.bytes.end(), data.data() + extents[constant.key].offset());
+  for (const xnng_named_constant& constant : constants) {
+    std::copy_n(static_cast<const std::byte*>(constant.data), constant.bytes,
+                data.data() + extents[constant.key].offset());
   }
   XG_ASSIGN(const xnn::Payload parsed, xnn::parse_payload({data.data(), payload.size()}));
   XG_ASSIGN(const xnn::CheckedGraph graph,

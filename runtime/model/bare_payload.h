@@ -1,9 +1,11 @@
 #pragma once
 
+#include <xnngraph/xnngraph.h>
+
 #include <span>
 #include <vector>
 
-#include "runtime/model/model.h"
+#include "base/os/mapped_file.h"
 #include "base/os/pages.h"
 
 namespace xg::runtime {
@@ -16,6 +18,6 @@ struct WrappedPayload {
 };
 
 // A program of one step that runs an XNNGraph payload. Its inputs may have any shapes that the graph can take.
-Result<WrappedPayload> wrap_payload(Bytes payload, std::span<const NamedConstant> constants);
+Result<WrappedPayload> wrap_payload(Bytes payload, std::span<const xnng_named_constant> constants);
 
 }  // namespace xg::runtime

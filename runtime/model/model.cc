@@ -1,8 +1,10 @@
 #include "runtime/model/model.h"
 
+#include <utility>
+
 #include "base/os/folders.h"
-#include "runtime/model/bare_payload.h"
 #include "runtime/delegate/delegate.h"
+#include "runtime/model/bare_payload.h"
 #include "runtime/weights/machine_identity.h"
 #include "runtime/weights/weights_cache.h"
 #include "schema/program/program_generated.h"
@@ -39,10 +41,13 @@ Result<Model::Handle> Model::open(Bytes bytes, const ModelOptions& options) { re
 Result<Model::Handle> Model::load(MappedFile file, Bytes bytes, const std::string& path, const ModelOptions& options) {
   auto model = std::make_shared<Model>();
   model->options_ = options;
+  model->options_.constants = nullptr;
+  if (const char* folder = std::exchange(model->options_.cache_folder, nullptr)) model->cache_folder_ = folder;
   model->path_ = path;
   model->file_ = std::move(file);
-  Status status = xnn::looks_like_payload(bytes) ? model->open_payload(bytes) : model->open_file(bytes);
-  model->options_.constants.clear();
+  Status status = xnn::looks_like_payload(bytes)
+                      ? model->open_payload(bytes, {options.constants, options.constant_count})
+                      : model->open_file(bytes);
   if (status.ok()) status = model->read_methods();
   XG_TRY(naming(path, blame_file(status)));
   model->file_.release(model->file_.bytes());
@@ -60,8 +65,8 @@ Status Model::open_file(Bytes bytes) {
   return {};
 }
 
-Status Model::open_payload(Bytes bytes) {
-  XG_ASSIGN(WrappedPayload wrapped, wrap_payload(bytes, options_.constants));
+Status Model::open_payload(Bytes bytes, std::span<const xnng_named_constant> constants) {
+  XG_ASSIGN(WrappedPayload wrapped, wrap_payload(bytes, constants));
   file_ = {};
   copy_ = std::move(wrapped.data);
   payload_program_ = std::move(wrapped.program);
@@ -102,15 +107,14 @@ Result<const PackedWeights*> Model::load_weights(ThreadPool& pool) const {
 
 Status Model::obtain_weights(ThreadPool& pool) const {
   for (Method& method : methods_) XG_TRY(method.keep_constants(container_, store_));
-  const std::string machine = options_.cache_folder.empty() || weights_.empty() ? "" : machine_identity();
+  const std::string machine = cache_folder_.empty() || weights_.empty() ? "" : machine_identity();
   std::optional<WeightsCache> cache;
   if (!machine.empty()) {
     // Only a sound file writes the cache. So if it answers to the constants that were kept, those are sound too, and
     // the rest of the file need not be read.
     const schema::FileHeader& header = container_.header;
     const std::string contents = cat(header.data_checksum, " ", header.program_checksum);
-    cache.emplace(options_.cache_folder,
-                  cat(path_.empty() ? contents : real_path(path_), " ", int{options_.xnnpack_only}),
+    cache.emplace(cache_folder_, cat(path_.empty() ? contents : real_path(path_), " ", int{options_.xnnpack_only}),
                   cat(contents, " ", store_.checksum(), " ", weights_.layout(), machine));
     if (weights_.load(*cache)) return {};
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <xnngraph/xnngraph.h>
+
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -16,17 +18,7 @@
 
 namespace xg::runtime {
 
-// What a bare XNNGraph payload refers to by a key.
-struct NamedConstant {
-  std::string_view key;
-  Bytes bytes;
-};
-
-struct ModelOptions {
-  std::string cache_folder;              // Keeps packed weights between processes. Empty for none.
-  bool xnnpack_only = false;             // Runs every delegate on XNNPACK, even where a fast path is faster.
-  std::vector<NamedConstant> constants;  // Copied when the model is opened.
-};
+using ModelOptions = xnng_model_options;  // Its struct_size is not read here.
 
 // A validated .xnng file, or bare XNNGraph payload, and its weights. Any number of threads may share it.
 //
@@ -59,11 +51,12 @@ class Model {
   // `file` holds `bytes`, or else the caller does. `path` may be empty.
   static Result<Handle> load(MappedFile file, Bytes bytes, const std::string& path, const ModelOptions& options);
   Status open_file(Bytes bytes);
-  Status open_payload(Bytes bytes);
+  Status open_payload(Bytes bytes, std::span<const xnng_named_constant> constants);
   Status read_methods();
   Status obtain_weights(ThreadPool& pool) const;
 
-  ModelOptions options_;
+  ModelOptions options_{};  // Without its pointers, which need not outlive open().
+  std::string cache_folder_;
   std::string path_;
   MappedFile file_;
   Pages copy_;  // Of a misaligned file, or of a bare payload and its constants.

@@ -181,13 +181,13 @@ Status MethodRunner::run_step(uint32_t index) {
     mark(arena_.data(), arena_.capacity());
   };
   mark_all(__asan_poison_memory_region);
-  __asan_unpoison_memory_region(slot.context.scratch, slot.scratch_bytes + schema::kSpareBytes);
+  __asan_unpoison_memory_region(slot.context.scratch, slot.scratch_bytes + kSpareBytes);
   const fb::Step& step = *method_.table().steps()->Get(index);
   for (const auto* operands : {step.inputs(), step.outputs()}) {
     for (const fb::Operand* operand : *operands) {
       const uint64_t bytes = sized_.buffer_bytes(operand->buffer());
       const bool is_ours = method_.table().buffers()->Get(operand->buffer())->kind() != fb::BufferKind::Constant;
-      if (is_ours && bytes > 0) __asan_unpoison_memory_region(address(operand->buffer()), bytes + schema::kSpareBytes);
+      if (is_ours && bytes > 0) __asan_unpoison_memory_region(address(operand->buffer()), bytes + kSpareBytes);
     }
   }
   Status status = slot.step->run(slot.context);

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/status.h"
-#include "runtime/session/method_runner.h"
 #include "runtime/model/model.h"
+#include "runtime/session/method_runner.h"
 #include "runtime/thread_pool.h"
 
 struct xnn_workspace;

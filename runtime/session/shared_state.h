@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "runtime/model/method.h"
 #include "base/os/pages.h"
+#include "runtime/model/method.h"
 
 namespace xg::runtime {
 

@@ -4,8 +4,8 @@
 #include <array>
 #include <cstring>
 
-#include "base/os/atomic_file.h"
 #include "base/checked.h"
+#include "base/os/atomic_file.h"
 #include "base/os/folders.h"
 #include "schema/program/container.h"
 
@@ -53,7 +53,7 @@ std::optional<std::vector<Bytes>> find_entries(Bytes file, uint64_t key) {
   size_t end = kDataAlignment + records.size_bytes();
   for (const Record& record : records) {
     const size_t offset = round_up(end, kDataAlignment);
-    if (!fits(offset, record.size, file.size() - schema::kSpareBytes)) return std::nullopt;
+    if (!fits(offset, record.size, file.size() - kSpareBytes)) return std::nullopt;
     const Bytes entry = entries.emplace_back(file.subspan(offset, static_cast<size_t>(record.size)));
     if (checksum(entry) != record.checksum) return std::nullopt;
     end = offset + entry.size();
@@ -91,7 +91,7 @@ Status WeightsCache::write(std::span<const Bytes> entries) const {
   XG_TRY(append_aligned(file, std::as_bytes(std::span(&header, 1))));
   XG_TRY(append_aligned(file, table));
   for (const Bytes entry : entries) XG_TRY(append_aligned(file, entry));
-  XG_TRY(file.append(std::array<std::byte, schema::kSpareBytes>{}));
+  XG_TRY(file.append(std::array<std::byte, kSpareBytes>{}));
   XG_TRY(file.commit());
   mark_used(path);
   return {};

@@ -81,7 +81,7 @@ Result<Container> parse_container(Bytes file, const std::function<Result<Bytes>(
 
   for (uint32_t i = 0; i < length(program.features()); ++i) {
     const std::string feature = program.features()->Get(i)->str();
-    if (std::find(std::begin(kKnownFeatures), std::end(kKnownFeatures), feature) != std::end(kKnownFeatures)) continue;
+    if (is_known_feature(feature)) continue;
     return failure(Code::kUnsupported, "the file needs the feature \"", printable(feature),
                    "\", which this runtime does not know");
   }

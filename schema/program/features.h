@@ -2,14 +2,17 @@
 
 // What a program may need that the first runtime lacks. It lists these by name, so that an older runtime can say so.
 
+#include <string>
 #include <string_view>
+#include <vector>
+
+#include "schema/program/program_generated.h"
 
 namespace xg::schema {
 
-inline constexpr std::string_view kErfcFeature = "erfc";
-inline constexpr std::string_view kDoubleProductFeature = "float64-product";
-inline constexpr std::string_view kReplacingMaskFeature = "replacing-mask";
+// Sorted.
+std::vector<std::string> features_of(const fb::ProgramT& program);
 
-inline constexpr std::string_view kKnownFeatures[] = {kErfcFeature, kDoubleProductFeature, kReplacingMaskFeature};
+bool is_known_feature(std::string_view name);
 
 }  // namespace xg::schema

@@ -7,12 +7,13 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/limits.h"
+
 namespace xg::schema {
 
 inline constexpr std::array<char, 8> kFileMagic = {'\x89', 'X', 'N', 'N', 'G', '\r', '\n', '\x1A'};
 inline constexpr uint32_t kFormatVersion = 1;
 inline constexpr size_t kDataAlignment = 64;  // Of the data section, of every extent in it, and of the program.
-inline constexpr size_t kSpareBytes = 64;     // XNNPACK reads past the end of its operands.
 
 struct FileHeader {
   std::array<char, 8> magic = kFileMagic;

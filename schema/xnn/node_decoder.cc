@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "schema/xnn/xnn_graph_generated.h"
 #include "schema/xnn/node_rules.h"
+#include "schema/xnn/xnn_graph_generated.h"
 
 namespace xg::xnn {
 namespace {

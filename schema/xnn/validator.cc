@@ -8,8 +8,8 @@
 #include "base/checked.h"
 #include "base/limits.h"
 #include "schema/require.h"
-#include "schema/xnn/xnn_graph_generated.h"
 #include "schema/xnn/node_rules.h"
+#include "schema/xnn/xnn_graph_generated.h"
 
 namespace xg::xnn {
 namespace {

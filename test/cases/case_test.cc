@@ -11,14 +11,14 @@
 #include <map>
 
 #include "base/error.h"
-#include "graph/reference/interpreter.h"
+#include "base/os/temporary_file.h"
 #include "formats/byte_cursor.h"
-#include "importers/pt2/importer.h"
+#include "formats/npz.h"
+#include "graph/reference/interpreter.h"
 #include "importers/pt2/archive/json.h"
+#include "importers/pt2/importer.h"
 #include "lowering/calibration/call.h"
 #include "lowering/lower.h"
-#include "formats/npz.h"
-#include "base/os/temporary_path.h"
 
 namespace xg {
 namespace {
@@ -41,9 +41,9 @@ std::vector<std::string> model_files() {
   return files;
 }
 
-Tensors to_tensors(std::vector<tools::Array> arrays) {
+Tensors to_tensors(std::vector<formats::Array> arrays) {
   Tensors tensors;
-  for (tools::Array& array : arrays) tensors.push_back(Tensor::from_bytes(array.dtype, array.shape, array.data));
+  for (formats::Array& array : arrays) tensors.push_back(Tensor::from_bytes(array.dtype, array.shape, array.data));
   return tensors;
 }
 
@@ -96,17 +96,17 @@ class Case {
  public:
   explicit Case(const std::string& file)
       : model_(fs::path(XG_TEST_DIR "/fixtures/cases") / file),
-        spec_(Json::parse(importers::as_text(importers::map_file(beside("case.json")).bytes), "case.json")) {}
+        spec_(Json::parse(formats::as_text(formats::map_file(beside("case.json")).bytes), "case.json")) {}
 
   std::string model() const { return model_; }
-  graph::Graph import() const { return importers::import_pt2(importers::map_file(model_)); }
+  graph::Graph import() const { return importers::import_pt2(formats::map_file(model_)); }
   bool is_refusal() const { return spec_["expect"].text() == "refuse"; }
 
   // The files stem0.npz, stem1.npz and so on.
   std::vector<Tensors> calls(const char* stem, const graph::Graph& graph) const {
     std::vector<Tensors> result;
     while (fs::exists(beside(cat(stem, result.size(), ".npz")))) {
-      Tensors inputs = to_tensors(tools::read_arrays(beside(cat(stem, result.size(), ".npz"))));
+      Tensors inputs = to_tensors(formats::read_arrays(beside(cat(stem, result.size(), ".npz"))));
       for (size_t i = 0; i < inputs.size(); ++i) {
         if (graph.inputs.at(i).value->dtype != DType::kBF16) continue;
         inputs[i] = Tensor::from_floats(DType::kBF16, inputs[i].sizes, inputs[i].floats());
@@ -128,7 +128,7 @@ class Case {
     ASSERT_FALSE(good.empty());
     for (size_t call = 0; call < good.size(); ++call) {
       const Tensors got = run(good[call]);
-      const Tensors want = to_tensors(tools::read_arrays(beside(cat("want", call, ".npz"))));
+      const Tensors want = to_tensors(formats::read_arrays(beside(cat("want", call, ".npz"))));
       ASSERT_EQ(got.size(), want.size());
       for (size_t i = 0; i < got.size(); ++i) {
         const std::string problem = difference(got[i], want[i], spec_);
@@ -159,7 +159,7 @@ TEST_P(Cases, ReferenceMatchesPyTorch) {
   graph::Interpreter interpreter(graph);
   test.expect_answers(graph, [&](const Tensors& inputs) { return interpreter.run(inputs); });
 
-  const Tensors samples = importers::read_sample_inputs(importers::map_file(test.model()));
+  const Tensors samples = importers::read_sample_inputs(formats::map_file(test.model()));
   const Tensors first = test.calls("in", graph).at(0);
   ASSERT_EQ(samples.size(), first.size());
   for (size_t i = 0; i < first.size(); ++i) {
@@ -170,8 +170,8 @@ TEST_P(Cases, ReferenceMatchesPyTorch) {
 
 TEST_P(Cases, RuntimeMatchesPyTorch) {
   const Case test(GetParam());
-  const tools::TemporaryPath lowered;
-  const Status status = tools::lower(test.model(), lowered.path()).status();
+  const TemporaryPath lowered = or_throw(TemporaryPath::create());
+  const Status status = lowering::lower(test.model(), lowered.path()).status();
   if (test.is_refusal()) {
     EXPECT_TRUE(fs::is_empty(lowered.path()));
     return test.expect_refusal(status);
@@ -180,10 +180,10 @@ TEST_P(Cases, RuntimeMatchesPyTorch) {
   const auto session =
       or_throw(runtime::Session::create(or_throw(runtime::Model::open(lowered.path())), {.threads = 2}));
   test.expect_answers(test.import(), [&](const Tensors& inputs) {
-    tools::Inputs call;
+    lowering::Inputs call;
     for (const Tensor& input : inputs)
       call.push_back({"", input.dtype, input.sizes, {input.bytes().begin(), input.bytes().end()}});
-    return to_tensors(tools::run_call(*session, call));
+    return to_tensors(lowering::run_call(*session, call));
   });
 }
 

@@ -8,13 +8,13 @@
 #include <cmath>
 #include <random>
 
-#include "graph/builder.h"
 #include "executorch/pte_file.h"
+#include "formats/npz.h"
+#include "graph/builder.h"
+#include "lowering/lower.h"
 #include "test/runtime/exercise.h"
 #include "test/support/files.h"
-#include "lowering/lower.h"
 #include "tools/model_file.h"
-#include "formats/npz.h"
 
 namespace xg::tools {
 namespace {
@@ -60,7 +60,7 @@ class Pte : public FolderTest {
     write_file(path("model.pte"), content);
     const auto lowered = catching([&] {
       AtomicFile file = or_throw(AtomicFile::create(path("model.xnng")));
-      serializer::import_pte(path("model.pte"), file);
+      executorch::import_pte(path("model.pte"), file);
       std::vector<std::byte> bytes(file.size());
       or_throw(file.read(0, bytes));
       return bytes;
@@ -121,7 +121,7 @@ TEST_F(Pte, NeedsOneAnswerForEachKey) {
 
 TEST_F(Pte, WritesWhatExecuTorchsLoaderNeeds) {
   or_throw(lower(file_of("channels_last", "model.pt2"), path("ours.pte")));
-  const serializer::PteFile file(path("ours.pte"));
+  const executorch::PteFile file(path("ours.pte"));
   EXPECT_EQ(file.program().constant_offsets()->offsets()->size(), 1U);
   const et::Method& method = *file.program().methods()->Get(0);
   EXPECT_EQ(reinterpret_cast<uintptr_t>(file.payload(*method.delegates()->Get(0)).data()) % 16, 0U);
@@ -138,7 +138,7 @@ TEST_F(Pte, RefusesToWriteAnUnboundedInput) {
   graph.inputs = {{"samples", x}};
   graph.outputs = {{"y", graph.add(graph::Elementwise{graph::Fn::kAbs}, {x})}};
   AtomicFile file = or_throw(AtomicFile::create(path("out.pte")));
-  EXPECT_THAT(error_of([&] { serializer::export_pte(graph, file); }), HasSubstr("samples has no upper bound"));
+  EXPECT_THAT(error_of([&] { executorch::export_pte(graph, file); }), HasSubstr("samples has no upper bound"));
 }
 
 TEST_F(Pte, PacksFourBitRowsOnlyOfEvenLength) {
@@ -150,7 +150,7 @@ TEST_F(Pte, PacksFourBitRowsOnlyOfEvenLength) {
                {b.full({64, width}, 3, DType::kI8), b.full({64, 1}, 0.5), b.full({64, 1}, 0, DType::kI32)});
     b.output("y", b.linear(b.input("x", DType::kF32, {1, width}), weight));
     AtomicFile file = or_throw(AtomicFile::create(path("out.pte")));
-    serializer::export_pte(graph, file);
+    executorch::export_pte(graph, file);
     return file.size();
   };
   EXPECT_LT(bytes_of_layer(128), 64U * 127);

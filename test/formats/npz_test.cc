@@ -4,8 +4,8 @@
 
 #include <numeric>
 
-#include "test/support/files.h"
 #include "formats/npy.h"
+#include "test/support/files.h"
 
 namespace xg::tools {
 namespace {

@@ -8,7 +8,5 @@ function(xg_add_fuzzer name)
 endfunction()
 
 xg_add_fuzzer(runtime xg_runtime)
-xg_add_fuzzer(pt2 xg_serializer xg_runtime)
-xg_add_fuzzer(exchange xg_serializer xg_runtime)
-# All of xg_tools would take minutes more to compile.
-target_sources(exchange_fuzzer PRIVATE ../../formats/array.cc ../../formats/npy.cc ../../formats/npz.cc)
+xg_add_fuzzer(pt2 xg_importers xg_passes xg_serializer xg_runtime)
+xg_add_fuzzer(exchange xg_executorch xg_formats xg_runtime)

@@ -15,7 +15,6 @@
 #include "test/fuzz/fuzzing.h"
 #include "test/runtime/exercise.h"
 
-// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t capacity);
 
 namespace xg::test {
@@ -59,7 +58,7 @@ bool try_export(std::string_view input) {
   // An allocation of the exact size, so that a read past the end is seen.
   const std::string archive = zipped(input);
   const auto owner = std::make_shared<const std::vector<std::byte>>(copy_of(std::as_bytes(std::span(archive))));
-  const importers::SharedBytes bytes{*owner, owner};
+  const formats::SharedBytes bytes{*owner, owner};
   require_no_fault(catching([&] { return importers::read_sample_inputs(bytes); }).status());
   graph::Graph graph = importers::import_pt2(bytes);
   if (!is_cheap(graph)) return false;
@@ -116,7 +115,6 @@ std::string change_a_leaf(std::string_view text, std::minstd_rand& random) {
 }  // namespace
 }  // namespace xg::test
 
-// NOLINTBEGIN(readability-identifier-naming): libFuzzer's names.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view input(reinterpret_cast<const char*>(data), size);
   xg::test::require_no_fault(xg::catching([&] { return xg::test::try_export(input); }).status());
@@ -131,4 +129,3 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t cap
   std::ranges::copy(changed, data);
   return changed.size();
 }
-// NOLINTEND(readability-identifier-naming)

@@ -3,7 +3,6 @@
 #include "test/fuzz/fuzzing.h"
 #include "test/runtime/exercise.h"
 
-// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   xg::test::require_no_fault(xg::test::exercise(xg::test::copy_of(std::as_bytes(std::span(data, size)))));
   return 0;

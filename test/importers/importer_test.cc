@@ -10,11 +10,10 @@
 
 #include "base/error.h"
 #include "formats/byte_cursor.h"
-#include "formats/crc32.h"
-#include "importers/pt2/expression.h"
 #include "importers/pt2/archive/node_metadata.h"
-#include "importers/pt2/ops/table.h"
 #include "importers/pt2/archive/pickle.h"
+#include "importers/pt2/expression.h"
+#include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {
 namespace {
@@ -24,8 +23,8 @@ using testing::ElementsAre;
 
 constexpr uint32_t kSeed = 7;
 
-SharedBytes fixture(const std::string& name, const char* file = "model.pt2") {
-  return map_file(cat(XG_TEST_DIR "/fixtures/cases/", name, '/', file));
+formats::SharedBytes fixture(const std::string& name, const char* file = "model.pt2") {
+  return formats::map_file(cat(XG_TEST_DIR "/fixtures/cases/", name, '/', file));
 }
 
 std::vector<std::string> names_of(const std::vector<graph::Port>& ports) {
@@ -38,7 +37,8 @@ std::vector<std::string> names_of(const std::vector<graph::Port>& ports) {
 TEST(Operators, ThePageIsCurrent) {
   const std::string path = XG_TEST_DIR "/../docs/operators.md";
   if (std::getenv("XNNGRAPH_UPDATE_DOCS") != nullptr) std::ofstream(path) << operator_reference();
-  EXPECT_EQ(as_text(map_file(path).bytes), operator_reference()) << "run this test with XNNGRAPH_UPDATE_DOCS=1";
+  EXPECT_EQ(formats::as_text(formats::map_file(path).bytes), operator_reference())
+      << "run this test with XNNGRAPH_UPDATE_DOCS=1";
 }
 
 TEST(Operators, CoreATenIsSupportedButForGradientsNoiseAndNonzero) {
@@ -86,7 +86,7 @@ TEST(Import, FindsDynamicQuantizationAmongRoundingsTo16Bits) {
 }
 
 TEST(Import, LeavesWeightsInTheFile) {
-  const SharedBytes file = fixture("as_saved");
+  const formats::SharedBytes file = fixture("as_saved");
   const graph::Graph graph = import_pt2(file);
   size_t weights = 0;
   for (const Value node : graph.live_nodes()) {
@@ -107,7 +107,7 @@ TEST(Import, FindsOnlyWrittenBuffersToBeState) {
 }
 
 TEST(Import, FindsTheSameQuantizationAfterDecomposition) {
-  const auto quantization = [](const SharedBytes& file) {
+  const auto quantization = [](const formats::SharedBytes& file) {
     std::vector<std::string> found;
     const graph::Graph graph = import_pt2(file);
     for (const Value node : graph.live_nodes()) {
@@ -126,7 +126,7 @@ TEST(Import, FindsTheSameQuantizationAfterDecomposition) {
 }
 
 TEST(Import, ADamagedArchiveIsRefusedOrGivesTheSameGraph) {
-  const SharedBytes file = fixture("as_saved");
+  const formats::SharedBytes file = fixture("as_saved");
   const std::string intact = to_text(import_pt2(file));
   std::mt19937 random(kSeed);
   size_t refused = 0;
@@ -140,16 +140,6 @@ TEST(Import, ADamagedArchiveIsRefusedOrGivesTheSameGraph) {
     refused += text.ok() ? 0 : 1;
   }
   EXPECT_GT(refused, 250);
-}
-
-TEST(Crc32, MatchesZlibAtEveryLengthAndAlignment) {
-  std::mt19937 random(kSeed);
-  std::vector<Bytef> bytes(700);
-  for (Bytef& byte : bytes) byte = static_cast<Bytef>(random());
-  for (size_t length = 0; length < 600; ++length) {
-    const std::span<const Bytef> part = std::span(bytes).subspan(length % 17, length);
-    ASSERT_EQ(zip_crc32(std::as_bytes(part)), crc32_z(0, part.data(), length)) << length;
-  }
 }
 
 TEST(Pickle, RecordsACallAndRunsNothing) {

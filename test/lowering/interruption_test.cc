@@ -7,9 +7,9 @@
 
 #include <csignal>
 
+#include "lowering/lower.h"
 #include "runtime/model/model.h"
 #include "test/support/files.h"
-#include "lowering/lower.h"
 
 namespace xg::tools {
 namespace {

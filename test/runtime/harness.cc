@@ -109,7 +109,7 @@ File Program::file() const {
   for (const Bytes part : {Bytes(std::as_bytes(std::span(&header, 1))), Bytes(data), packed}) {
     file.insert(file.end(), part.begin(), part.end());
   }
-  file.resize(file.size() + schema::kSpareBytes);
+  file.resize(file.size() + kSpareBytes);
   return file;
 }
 

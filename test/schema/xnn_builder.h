@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "schema/xnn/xnn_graph_generated.h"
 #include "schema/xnn/payload.h"
+#include "schema/xnn/xnn_graph_generated.h"
 
 namespace xg::test {
 

@@ -1,9 +1,8 @@
-#include "schema/xnn/validator.h"
-
 #include <cmath>
 #include <functional>
 
 #include "schema/xnn/shapes.h"
+#include "schema/xnn/validator.h"
 #include "test/schema/status_matchers.h"
 #include "test/schema/xnn_builder.h"
 

@@ -1,20 +1,20 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/os/temporary_file.h"
 #include "formats/zip_archive.h"
+#include "lowering/lower.h"
 #include "schema/program/file_header.h"
 #include "schema/program/program_generated.h"
 #include "test/support/graph_test.h"
-#include "lowering/lower.h"
-#include "base/os/temporary_path.h"
 
 namespace xg::testing {
 namespace {
 
 std::vector<std::string> features_of_case(const std::string& name) {
-  const tools::TemporaryPath lowered;
-  or_throw(tools::lower(cat(XG_TEST_DIR "/fixtures/cases/", name, "/model.pt2"), lowered.path()));
-  const importers::SharedBytes file = importers::map_file(lowered.path());
+  const TemporaryPath lowered = or_throw(TemporaryPath::create());
+  or_throw(lowering::lower(cat(XG_TEST_DIR "/fixtures/cases/", name, "/model.pt2"), lowered.path()));
+  const formats::SharedBytes file = formats::map_file(lowered.path());
   schema::FileHeader header;
   std::memcpy(&header, file.bytes.data(), sizeof header);
   fb::ProgramT program;

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "test/support/graph_test.h"
 #include "lowering/calibration/graph_runner.h"
+#include "test/support/graph_test.h"
 
 namespace xg::testing {
 namespace {
@@ -113,7 +113,7 @@ TEST_F(Steps, HugeIndicesAreNotStored) {
   const Value x = random({8});
   const Value index = binary(Fn::kRemainder, iota(1 << 22), 8.0);
   output("y", reduce(ReduceOp::kMaximum, gather(x, 0, index), {0}));
-  const tools::OpenedGraph opened = tools::write_and_open(graph());
+  const lowering::OpenedGraph opened = lowering::write_and_open(graph());
   EXPECT_LT(opened.model->data().size(), 1000U);
 }
 

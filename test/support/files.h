@@ -1,6 +1,6 @@
 #pragma once
 
-// Files for the tests of this folder.
+// Files and folders for tests.
 
 #include <gtest/gtest.h>
 
@@ -13,8 +13,12 @@
 
 #include "base/error.h"
 #include "formats/array.h"
+#include "lowering/lower.h"
 
 namespace xg::tools {
+
+using namespace formats;
+using namespace lowering;
 
 inline std::string fixture(const std::string& name) { return XG_TEST_DIR "/tools/fixtures/" + name; }
 inline std::string digits(const std::string& name) { return XG_TEST_DIR "/../examples/digits/" + name; }

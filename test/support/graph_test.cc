@@ -5,11 +5,11 @@
 
 #include "base/error.h"
 #include "graph/reference/interpreter.h"
+#include "lowering/calibration/graph_runner.h"
 #include "passes/passes.h"
 #include "schema/program/program_generated.h"
-#include "schema/xnn/xnn_graph_generated.h"
 #include "schema/xnn/payload.h"
-#include "lowering/calibration/graph_runner.h"
+#include "schema/xnn/xnn_graph_generated.h"
 
 namespace xg::testing {
 namespace {
@@ -17,10 +17,10 @@ namespace {
 using namespace graph;
 using Results = std::vector<std::vector<Tensor>>;  // By call, then by output.
 
-Results interpret(const Graph& graph, const std::vector<tools::Call>& calls) {
+Results interpret(const Graph& graph, const std::vector<lowering::Call>& calls) {
   Interpreter interpreter(graph);
   Results results;
-  for (const tools::Call& call : calls) results.push_back(interpreter.run(call));
+  for (const lowering::Call& call : calls) results.push_back(interpreter.run(call));
   return results;
 }
 
@@ -113,12 +113,12 @@ Value GraphTester::state(const std::string& name, const Dims& sizes, double fill
   return make(State{name, {evaluate_constant(full(to_shape(sizes), fill, dtype))}});
 }
 
-std::vector<tools::Call> GraphTester::draw_calls() {
-  std::vector<tools::Call> calls;
+std::vector<lowering::Call> GraphTester::draw_calls() {
+  std::vector<lowering::Call> calls;
   for (const auto choose : {&Size::example, &Size::lowest, &Size::highest, &Size::example}) {
     Bindings bindings;
     for (const Size& symbol : symbols_) bindings[symbol.text()] = (symbol.*choose)();
-    tools::Call& call = calls.emplace_back();
+    lowering::Call& call = calls.emplace_back();
     for (size_t i = 0; i < ranges_.size(); ++i) {
       const Value value = graph().inputs[i].value;
       call.push_back(draw(evaluate(value->shape, bindings), ranges_[i].first, ranges_[i].second, value->dtype));
@@ -128,9 +128,9 @@ std::vector<tools::Call> GraphTester::draw_calls() {
   return calls;
 }
 
-Result<std::vector<Tensor>> GraphTester::run(const tools::Call& call) const {
+Result<std::vector<Tensor>> GraphTester::run(const lowering::Call& call) const {
   return catching([&] {
-    tools::set_inputs(*session_, call);
+    lowering::set_inputs(*session_, call);
     or_throw(session_->run());
     std::vector<Tensor> outputs;
     for (size_t i = 0; i < graph().outputs.size(); ++i) {
@@ -146,7 +146,7 @@ Result<std::vector<Tensor>> GraphTester::run(const tools::Call& call) const {
 void GraphTester::check(const Values& outputs, const CheckOptions& options) {
   for (const Value value : outputs) output(cat("output", graph().outputs.size()), value);
   SCOPED_TRACE(cat("seed ", seed_, ", graph:\n", to_text(graph())));
-  const std::vector<tools::Call> calls = draw_calls();
+  const std::vector<lowering::Call> calls = draw_calls();
   Results expected = interpret(graph(), calls);
   for (const passes::Pass& pass : all_passes()) {
     const size_t notes = graph().notes.size();
@@ -158,20 +158,20 @@ void GraphTester::check(const Values& outputs, const CheckOptions& options) {
     ASSERT_TRUE(all_close(after, expected, allowed)) << "after " << pass.name << ":\n" << to_text(graph());
     if (relaxed) expected = after;
   }
-  const tools::OpenedGraph opened = tools::write_and_open(graph(), options.fully_delegated);
+  const lowering::OpenedGraph opened = lowering::write_and_open(graph(), options.fully_delegated);
   steps_ = list_steps(*opened.model);
   session_ = or_throw(runtime::Session::create(opened.model, {.threads = seed_ % 16 == 1 ? 2U : 1U}));
   Results results;
-  for (const tools::Call& call : calls) results.push_back(or_throw(run(call)));
+  for (const lowering::Call& call : calls) results.push_back(or_throw(run(call)));
   EXPECT_TRUE(all_close(results, expected, options)) << "on the runtime, as " << steps_ << ":\n" << to_text(graph());
 }
 
 std::string GraphTester::refusal(const Values& outputs, bool fully_delegated) {
-  const tools::Roots before(graph());
+  const lowering::Roots before(graph());
   for (const Value value : outputs) output(cat("output", graph().outputs.size()), value);
   const auto result = catching([&] {
     for (const passes::Pass& pass : all_passes()) pass.run(graph());
-    return tools::write_and_open(graph(), fully_delegated);
+    return lowering::write_and_open(graph(), fully_delegated);
   });
   before.restore(graph());
   return result.status().message();

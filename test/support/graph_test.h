@@ -18,8 +18,8 @@
 #include <vector>
 
 #include "graph/builder.h"
-#include "runtime/session/session.h"
 #include "lowering/lower.h"
+#include "runtime/session/session.h"
 
 namespace xg::testing {
 
@@ -57,11 +57,11 @@ class GraphTester : private GraphHolder, public graph::Builder {
   size_t count(std::string_view name) const;
   runtime::Session& session() const { return *session_; }
   uint64_t data_bytes() const { return session_->model().data().size(); }
-  Result<std::vector<graph::Tensor>> run(const tools::Call& call) const;
+  Result<std::vector<graph::Tensor>> run(const lowering::Call& call) const;
 
  private:
   graph::Tensor draw(const graph::Dims& sizes, double low, double high, DType dtype);
-  std::vector<tools::Call> draw_calls();
+  std::vector<lowering::Call> draw_calls();
 
   uint32_t seed_;
   std::mt19937 engine_;

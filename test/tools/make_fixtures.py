@@ -23,6 +23,42 @@ class Decoder(torch.nn.Module):
         return self.head(self.cache.sum(dim=1))
 
 
+class Remember(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Linear(32, 32)
+        self.register_buffer("cache", torch.ones(1, 32))
+
+    def forward(self, x):
+        self.cache.copy_(self.layer(x).mean(dim=0, keepdim=True))
+        return x.sum()
+
+
+class Recall(Remember):
+    def forward(self, x):
+        return self.layer(self.cache + x)
+
+
+def save(program, name):
+    for node in program.graph.nodes:
+        node.meta.pop("stack_trace", None)  # It holds this machine's paths.
+    torch.export.save(program, FOLDER / name)
+
+
+@torch.no_grad()
+def write_methods():
+    torch.manual_seed(0)
+    remember, recall = Remember().eval(), Recall().eval()
+    recall.load_state_dict(remember.state_dict())
+    rows, cue = torch.randn(3, 32), torch.randn(1, 32)
+    save(torch.export.export(remember, (rows,)), "remember.pt2")
+    save(torch.export.export(recall, (cue,)), "recall.pt2")
+    before = recall(cue)
+    remember(rows)
+    recall.load_state_dict(remember.state_dict())
+    np.savez(FOLDER / "memory.npz", rows, cue, before, recall(cue))
+
+
 def write_arrays():
     counting = np.arange(24).reshape(2, 3, 4)
     np.savez_compressed(
@@ -48,10 +84,7 @@ def write_decoder():
     model = Decoder().eval()
     prompt = (torch.tensor([[3, 1, 4]]), torch.arange(3))
     length = torch.export.Dim("length", max=CONTEXT)
-    program = torch.export.export(model, prompt, dynamic_shapes=({1: length}, {0: length}))
-    for node in program.graph.nodes:
-        node.meta.pop("stack_trace", None)  # It holds this machine's paths.
-    torch.export.save(program, FOLDER / "decoder.pt2")
+    save(torch.export.export(model, prompt, dynamic_shapes=({1: length}, {0: length})), "decoder.pt2")
 
     step = (torch.tensor([[5]]), torch.tensor([3]))
     np.savez(FOLDER / "prompt.npz", *prompt)
@@ -62,3 +95,4 @@ def write_decoder():
 if __name__ == "__main__":
     write_arrays()
     write_decoder()
+    write_methods()

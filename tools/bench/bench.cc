@@ -1,20 +1,11 @@
 #include "tools/bench/bench.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
-#include <cstdio>
 #include <numeric>
 
-#ifdef __APPLE__
-#include <mach/mach.h>
-#endif
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
-
 #include "base/error.h"
+#include "base/os/process.h"
 #include "runtime/kernels/kernels.h"
 #include "tools/bench/decoder_calls.h"
 
@@ -33,29 +24,6 @@ class Stopwatch {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-double resident_bytes() {
-#ifdef __APPLE__
-  mach_task_basic_info_data_t task{};
-  mach_msg_type_number_t count = MACH_TASK_BASIC_INFO_COUNT;
-  task_info(mach_task_self(), MACH_TASK_BASIC_INFO, reinterpret_cast<task_info_t>(&task), &count);
-  return static_cast<double>(task.resident_size);
-#else
-  double pages = 0;
-  if (std::FILE* file = std::fopen("/proc/self/statm", "r")) {
-    if (std::fscanf(file, "%*s %lf", &pages) != 1) pages = 0;
-    std::fclose(file);
-  }
-  return pages * static_cast<double>(sysconf(_SC_PAGESIZE));
-#endif
-}
-
-// Memory that lowering freed could otherwise be reused by the model without counting as growth.
-void return_free_memory() {
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
-}
-
 double sum(const std::vector<double>& numbers) { return std::accumulate(numbers.begin(), numbers.end(), 0.0); }
 
 class Bench {
@@ -63,7 +31,7 @@ class Bench {
   Bench(runtime::Session& session, const BenchOptions& options, BenchResult& result)
       : session_(session), options_(options), result_(result), stateful_(has_state(session.model())) {}
 
-  void time_call(const Inputs& call) {
+  void time_call(const lowering::Inputs& call) {
     result_.first_ms = time_afresh(call) * 1e3;
     std::vector<double> times;
     for (const Stopwatch clock;
@@ -83,16 +51,16 @@ class Bench {
   // Ones make a mask attend to everything, as a real one mostly does, but only 0 is an index into every table.
   void time_made_up_call() {
     try {
-      time_call(example_call(session_.model().inputs(), 1));
+      time_call(lowering::example_call(session_.model().inputs(), 1));
     } catch (const Error&) {
-      time_call(example_call(session_.model().inputs(), 0));
+      time_call(lowering::example_call(session_.model().inputs(), 0));
     }
   }
 
   void time_decoder() {
     const auto inputs = session_.model().inputs();
-    const std::vector<Inputs> prompt = decoder_calls(inputs, 0, options_.prefill, options_.prefill);
-    const std::vector<Inputs> steps = decoder_calls(inputs, options_.prefill, options_.decode, 1);
+    const std::vector<lowering::Inputs> prompt = decoder_calls(inputs, 0, options_.prefill, options_.prefill);
+    const std::vector<lowering::Inputs> steps = decoder_calls(inputs, options_.prefill, options_.decode, 1);
     std::vector<double> all_times;
     for (size_t round = 0; round < kDecoderRounds; ++round) {
       or_throw(session_.reset());
@@ -112,28 +80,29 @@ class Bench {
 
  private:
   // Copying the inputs in counts, as it does for a caller who holds them elsewhere.
-  double time(const Inputs& call) {
+  double time(const lowering::Inputs& call) {
     const Stopwatch clock;
-    set_inputs(session_, call);
+    lowering::set_inputs(session_, call);
     or_throw(session_.run());
     return clock.seconds();
   }
 
   // Without the reset, repeating a call could fill a cache.
-  double time_afresh(const Inputs& call) {
+  double time_afresh(const lowering::Inputs& call) {
     if (stateful_) or_throw(session_.reset());
     return time(call);
   }
 
-  std::vector<double> time_phase(const std::vector<Inputs>& calls, std::optional<double>& best_rate, int64_t tokens) {
+  std::vector<double> time_phase(const std::vector<lowering::Inputs>& calls, std::optional<double>& best_rate,
+                                 int64_t tokens) {
     std::vector<double> times;
-    for (const Inputs& call : calls) times.push_back(time(call));
+    for (const lowering::Inputs& call : calls) times.push_back(time(call));
     if (tokens > 0) best_rate = std::max(best_rate.value_or(0), static_cast<double>(tokens) / sum(times));
     return times;
   }
 
-  void profile_phase(const std::vector<Inputs>& calls, const std::string& phase) {
-    for (const Inputs& call : calls) {
+  void profile_phase(const std::vector<lowering::Inputs>& calls, const std::string& phase) {
+    for (const lowering::Inputs& call : calls) {
       time(call);
       keep_fastest_profile(phase);
     }
@@ -169,12 +138,12 @@ double Profile::seconds() const {
   return total;
 }
 
-BenchResult bench(const ModelFile& file, std::optional<std::vector<Array>> arrays, const BenchOptions& options,
-                  const Notify& notify) {
+BenchResult bench(const ModelFile& file, std::optional<std::vector<formats::Array>> arrays, const BenchOptions& options,
+                  const lowering::Notify& notify) {
   return_free_memory();
   const double resident_before = resident_bytes();
   const Stopwatch loading;
-  const runtime::Model::Handle model = file.open(options.model);
+  const runtime::Model::Handle model = file.open(options.model.plain());
   const auto session = or_throw(runtime::Session::create(model, options.session));
 
   BenchResult result;
@@ -182,11 +151,11 @@ BenchResult bench(const ModelFile& file, std::optional<std::vector<Array>> array
   result.threads = session->threads();
   result.simd_target = runtime::simd_target();
   Bench bench(*session, options, result);
-  Inputs call;
+  lowering::Inputs call;
   if (options.prefill > 0 || options.decode > 0) {
     bench.time_decoder();
   } else if (arrays) {
-    call = bind_call(model->inputs(), std::move(*arrays), notify);
+    call = lowering::bind_call(model->inputs(), std::move(*arrays), notify);
     bench.time_call(call);
   } else {
     bench.time_made_up_call();

@@ -4,15 +4,16 @@
 #include <string>
 #include <vector>
 
-#include "runtime/session/session.h"
 #include "lowering/calibration/call.h"
-#include "tools/model_file.h"
+#include "runtime/api/named_options.h"
+#include "runtime/session/session.h"
 #include "tools/inspect/summary.h"
+#include "tools/model_file.h"
 
 namespace xg::tools {
 
 struct BenchOptions {
-  runtime::ModelOptions model;
+  runtime::NamedOptions model;
   runtime::SessionOptions session;
   double seconds = 3;
   bool profile = false;
@@ -45,8 +46,8 @@ struct BenchResult {
 };
 
 // Opens the model and times it on `arrays`, or without them on made-up inputs.
-BenchResult bench(const ModelFile& file, std::optional<std::vector<Array>> arrays, const BenchOptions& options,
-                  const Notify& notify);
+BenchResult bench(const ModelFile& file, std::optional<std::vector<formats::Array>> arrays, const BenchOptions& options,
+                  const lowering::Notify& notify);
 
 std::string bench_text(const BenchResult& result);
 

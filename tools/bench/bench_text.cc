@@ -2,9 +2,9 @@
 #include <map>
 #include <numeric>
 
+#include "base/table.h"
 #include "base/text.h"
 #include "tools/bench/bench.h"
-#include "base/table.h"
 
 namespace xg::tools {
 namespace {
@@ -26,13 +26,13 @@ struct Cost {
 };
 
 // Each row is `first`, the cost, and then `last`.
-Row cost_row(std::string first, const Cost& cost, double total_seconds, const Row& last) {
+TableRow cost_row(std::string first, const Cost& cost, double total_seconds, const TableRow& last) {
   const auto rate = [&](double amount) {
     return amount > 0 && cost.seconds > 0 ? format_fixed(amount / cost.seconds / 1e9, 1) : "";
   };
-  Row row = {std::move(first), format_fixed(cost.seconds * 1e3, 3),
-             format_fixed(total_seconds > 0 ? 100 * cost.seconds / total_seconds : 0, 1) + '%', rate(cost.operations),
-             rate(cost.bytes)};
+  TableRow row = {std::move(first), format_fixed(cost.seconds * 1e3, 3),
+                  format_fixed(total_seconds > 0 ? 100 * cost.seconds / total_seconds : 0, 1) + '%',
+                  rate(cost.operations), rate(cost.bytes)};
   row.insert(row.end(), last.begin(), last.end());
   return row;
 }
@@ -47,7 +47,7 @@ std::string costs_by_work(const Profile& profile, const std::vector<StepSummary>
     by_work[work_text(steps[i], profile.steps[i])].add(profile.steps[i]);
   std::vector<std::pair<std::string, Cost>> costs(by_work.begin(), by_work.end());
   std::ranges::stable_sort(costs, [](const auto& a, const auto& b) { return a.second.seconds > b.second.seconds; });
-  std::vector<Row> rows = {{"steps", "ms", "share", "Gop/s", "GB/s", "work"}};
+  std::vector<TableRow> rows = {{"steps", "ms", "share", "Gop/s", "GB/s", "work"}};
   const double total = profile.seconds();
   for (const auto& [work, cost] : costs) rows.push_back(cost_row(cat(cost.steps), cost, total, {work}));
   return format_table("rrrrrl", std::move(rows));
@@ -59,7 +59,7 @@ std::string slowest_steps(const Profile& profile, const std::vector<StepSummary>
   std::ranges::stable_sort(order,
                            [&](size_t a, size_t b) { return profile.steps[a].seconds > profile.steps[b].seconds; });
   order.resize(std::min(order.size(), kSlowestSteps));
-  std::vector<Row> rows = {{"step", "ms", "share", "Gop/s", "GB/s", "work", "module"}};
+  std::vector<TableRow> rows = {{"step", "ms", "share", "Gop/s", "GB/s", "work", "module"}};
   for (const size_t i : order) {
     Cost cost;
     cost.add(profile.steps[i]);
@@ -72,10 +72,10 @@ std::string slowest_steps(const Profile& profile, const std::vector<StepSummary>
 }  // namespace
 
 std::string bench_text(const BenchResult& result) {
-  std::vector<Row> rows = {{"load", format_fixed(result.load_ms, 3), "ms"},
-                           {"first call", format_fixed(result.first_ms, 3), "ms"},
-                           {"fastest", format_fixed(result.min_ms, 3), "ms"},
-                           {"median", format_fixed(result.median_ms, 3), cat("ms, of ", result.runs, " calls")}};
+  std::vector<TableRow> rows = {{"load", format_fixed(result.load_ms, 3), "ms"},
+                                {"first call", format_fixed(result.first_ms, 3), "ms"},
+                                {"fastest", format_fixed(result.min_ms, 3), "ms"},
+                                {"median", format_fixed(result.median_ms, 3), cat("ms, of ", result.runs, " calls")}};
   if (result.prefill_tok_s) rows.push_back({"prefill", format_fixed(*result.prefill_tok_s, 1), "tokens/s"});
   if (result.decode_tok_s) rows.push_back({"decode", format_fixed(*result.decode_tok_s, 1), "tokens/s"});
   rows.push_back({"memory", format_fixed(result.rss_mb, 1), "MiB"});

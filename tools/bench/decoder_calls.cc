@@ -22,31 +22,31 @@ size_t find_tokens(std::span<const runtime::PortInfo> inputs) {
 }
 
 // Consecutive numbers along the last axis, which has `length` of them unless its size is fixed.
-Array sequence(const runtime::PortInfo& input, int64_t first, int64_t length, int64_t modulus) {
+formats::Array sequence(const runtime::PortInfo& input, int64_t first, int64_t length, int64_t modulus) {
   std::vector<int64_t> shape;
   for (const runtime::AxisInfo& axis : input.axes) shape.push_back(axis.min == axis.max ? axis.min : 1);
   if (!shape.empty() && input.axes.back().min != input.axes.back().max) shape.back() = length;
-  Array array = make_array(input.dtype, shape);
+  formats::Array array = formats::make_array(input.dtype, shape);
   for (size_t i = 0; i < array.elements(); ++i) {
-    set_integer(array, i, (first + static_cast<int64_t>(i) % length) % modulus);
+    formats::set_integer(array, i, (first + static_cast<int64_t>(i) % length) % modulus);
   }
   return array;
 }
 
 }  // namespace
 
-std::vector<Inputs> decoder_calls(std::span<const runtime::PortInfo> inputs, int64_t start, int64_t count,
-                                  int64_t batch) {
+std::vector<lowering::Inputs> decoder_calls(std::span<const runtime::PortInfo> inputs, int64_t start, int64_t count,
+                                            int64_t batch) {
   const size_t tokens = find_tokens(inputs);
   const runtime::AxisInfo& axis = inputs[tokens].axes.back();
-  std::vector<Inputs> calls;
+  std::vector<lowering::Inputs> calls;
   for (int64_t done = 0, length = 0; done < count; done += length) {
     length = std::min({count - done, batch, axis.max});
     if (length < 1 || (axis.min == axis.max && length != axis.min)) {
       fail(Code::kInvalidArgument, "input '", inputs[tokens].name, "' takes exactly ", axis.min,
            " tokens; export it with a dynamic length");
     }
-    Inputs& call = calls.emplace_back();
+    lowering::Inputs& call = calls.emplace_back();
     for (size_t index = 0; index < inputs.size(); ++index) {
       call.push_back(sequence(inputs[index], start + done, length, index == tokens ? kDistinctTokens : INT64_MAX));
     }

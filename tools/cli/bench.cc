@@ -2,12 +2,12 @@
 
 #include <memory>
 
-#include "base/os/atomic_file.h"
 #include "base/error.h"
+#include "base/os/atomic_file.h"
+#include "base/os/overwrite.h"
+#include "formats/npz.h"
 #include "tools/cli/command.h"
 #include "tools/inspect/summary_json.h"
-#include "formats/npz.h"
-#include "base/os/overwrite.h"
 
 namespace xg::cli {
 namespace {
@@ -26,7 +26,7 @@ struct Bench {
     resolved.profile = options.profile || !trace.empty();
     std::optional<AtomicFile> trace_file;
     if (!trace.empty()) {
-      tools::refuse_overwriting({trace}, {model_path, call});
+      or_throw(refuse_overwriting({trace}, {model_path, call}));
       trace_file.emplace(or_throw(AtomicFile::create(trace)));
     }
 
@@ -41,13 +41,13 @@ struct Bench {
     print(json ? tools::bench_json(result) : tools::bench_text(result));
   }
 
-  std::optional<tools::Inputs> inputs(const tools::ModelFile& file) const {
+  std::optional<lowering::Inputs> inputs(const tools::ModelFile& file) const {
     if (options.prefill > 0 || options.decode > 0) {
       if (!call.empty()) wrong_usage("--prefill and --decode make their own inputs, and take no CALL");
       return std::nullopt;
     }
-    if (!call.empty()) return tools::read_arrays(call);
-    Result<tools::Inputs> samples = catching([&] { return file.sample_inputs(); });
+    if (!call.empty()) return formats::read_arrays(call);
+    Result<lowering::Inputs> samples = catching([&] { return file.sample_inputs(); });
     if (samples.ok()) return std::move(*samples);
     note("no CALL was given, so the inputs are made up, at the export's example sizes");
     return std::nullopt;

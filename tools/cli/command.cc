@@ -1,15 +1,14 @@
 #include "tools/cli/command.h"
 
-#include <unistd.h>
-
 #include <chrono>
 #include <cstdio>
 #include <set>
 
 #include "base/error.h"
+#include "base/os/process.h"
+#include "base/table.h"
 #include "lowering/calibration/call_source.h"
 #include "lowering/options.h"
-#include "base/table.h"
 
 namespace xg::cli {
 namespace {
@@ -23,42 +22,47 @@ void show_progress(std::string_view stage, size_t done, size_t total) {
     std::fputs(kClearLine, stderr);
   } else if (Clock::now() - last_shown > std::chrono::milliseconds(100)) {
     last_shown = Clock::now();
-    std::fputs(cat(kClearLine, tools::one_line(stage), ": ", done, " of ", total, '\r').c_str(), stderr);
+    std::fputs(cat(kClearLine, one_line(stage), ": ", done, " of ", total, '\r').c_str(), stderr);
   }
+}
+
+void print_graph(std::string_view stage, const graph::Graph& graph, bool /*keeps_results*/) {
+  std::fputs(printable(cat("== after ", stage, '\n', to_text(graph))).c_str(), stderr);
 }
 
 }  // namespace
 
-void declare_model_options(Arguments& arguments, runtime::ModelOptions& options) {
-  arguments.text("--cache", "DIR", options.cache_folder, "Keep packed weights here, so that the next load is quick");
-  arguments.flag("--xnnpack-only", options.xnnpack_only, "Run delegates on XNNPACK even where a fast path is faster");
+void declare_model_options(Arguments& arguments, runtime::NamedOptions& options) {
+  auto value = options.values.begin();
+  for (const runtime::NamedOption& row : runtime::kModelOptions) {
+    if (row.flag != nullptr) arguments.flag(lowering::flag_for(row.name), value->is_on, row.help);
+    if (row.path != nullptr) arguments.text(lowering::flag_for(row.name), "DIR", value->text, row.help);
+    ++value;
+  }
 }
 
 void LoweringArguments::declare(Arguments& arguments) {
-  arguments.flag("--fully-delegated", options.fully_delegated,
-                 "Refuse, with every reason, unless all computing steps are XNNGraphs");
-  arguments.flag("--quantized-inputs", options.quantized_inputs, "Take int8 inputs directly");
-  arguments.flag("--quantized-outputs", options.quantized_outputs, "Return int8 outputs directly");
-  arguments.flag("--last-logits-only", options.last_logits_only,
-                 "Of an output [batch, tokens, vocabulary], compute only the last token's");
-
+  for (const auto& row : lowering::kFlags) arguments.flag(lowering::flag_for(row.name), options.*row.own, row.help);
   std::vector<std::string> schemes;
-  for (const auto& row : tools::kSchemeNames) schemes.emplace_back(row.first);
+  for (const auto& row : lowering::kSchemeNames) schemes.emplace_back(row.first);
   arguments.choice("--quantize", schemes, scheme, "Quantize a float model; int8 needs --calibrate");
   arguments.texts("--calibrate", "CALL", calibration, /*greedy=*/true,
                   "Typical inputs, as .npz or .npy files; they also measure the error");
-  arguments.integer("--group-size", options.group_size, 1, INT32_MAX,
-                    "Weights per scale for 8da4w: a multiple of 32 (default: 32)");
+  for (const auto& row : lowering::kNumbers) {
+    arguments.integer(lowering::flag_for(row.name), options.*row.own, 1, INT32_MAX, row.help);
+  }
   arguments.texts("--skip", "PATTERN", options.skip, /*greedy=*/false,
                   "Keep the modules that match this glob in float; may be repeated");
   for (const char* name : {"--calibrate", "--group-size", "--skip"}) arguments.needs(name, "--quantize");
+  arguments.flag("--print-passes", prints_passes, "Print the graph after each pass that changes it, to standard error");
 }
 
-tools::LowerOptions LoweringArguments::resolve() const {
-  tools::LowerOptions resolved = options;
-  resolved.quantize = tools::parse_scheme(scheme);
-  resolved.calibration = tools::call_files(calibration, note);
-  if (isatty(STDERR_FILENO) != 0) resolved.progress = show_progress;
+lowering::LowerOptions LoweringArguments::resolve() const {
+  lowering::LowerOptions resolved = options;
+  resolved.quantize = lowering::parse_scheme(scheme);
+  resolved.calibration = lowering::call_files(calibration, note);
+  if (errors_go_to_terminal()) resolved.progress = show_progress;
+  if (prints_passes) resolved.watch = print_graph;
   return resolved;
 }
 
@@ -70,7 +74,7 @@ void print(std::string_view text) {
 
 void note(const std::string& text) {
   static std::set<std::string> said;
-  if (said.insert(text).second) std::fprintf(stderr, "note: %s\n", tools::one_line(text).c_str());
+  if (said.insert(text).second) std::fprintf(stderr, "note: %s\n", one_line(text).c_str());
 }
 
 }  // namespace xg::cli

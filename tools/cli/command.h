@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/model/model.h"
 #include "lowering/lower.h"
+#include "runtime/api/named_options.h"
 
 namespace CLI {
 class App;
@@ -57,16 +57,17 @@ void add_verify(CLI::App& program);
 inline constexpr const char* kModelHelp = "A .xnng file, or a .pt2 or .pte to lower on the way";
 
 // The options that run and bench both take.
-void declare_model_options(Arguments& arguments, runtime::ModelOptions& options);
+void declare_model_options(Arguments& arguments, runtime::NamedOptions& options);
 
 // The options that lower and verify both take.
 struct LoweringArguments {
-  tools::LowerOptions options;
+  lowering::LowerOptions options;
+  bool prints_passes = false;
   std::string scheme;
   std::vector<std::string> calibration;
 
   void declare(Arguments& arguments);
-  tools::LowerOptions resolve() const;
+  lowering::LowerOptions resolve() const;
 };
 
 // To standard output, ending in a newline. Throws if it cannot be written.

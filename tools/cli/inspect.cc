@@ -1,9 +1,9 @@
 #include <memory>
 
 #include "tools/cli/command.h"
+#include "tools/inspect/summary.h"
 #include "tools/inspect/summary_json.h"
 #include "tools/model_file.h"
-#include "tools/inspect/summary.h"
 
 namespace xg::cli {
 namespace {

@@ -1,8 +1,8 @@
 #include <memory>
 
 #include "base/error.h"
-#include "tools/cli/command.h"
 #include "base/os/overwrite.h"
+#include "tools/cli/command.h"
 
 namespace xg::cli {
 namespace {
@@ -13,9 +13,9 @@ struct Lower {
   LoweringArguments lowering;
 
   void run() const {
-    tools::refuse_overwriting({destination}, {source});
-    tools::refuse_overwriting({destination}, lowering.calibration);
-    print(printable(or_throw(tools::lower(source, destination, lowering.resolve())).text));
+    or_throw(refuse_overwriting({destination}, {source}));
+    or_throw(refuse_overwriting({destination}, lowering.calibration));
+    print(printable(or_throw(lowering::lower(source, destination, lowering.resolve())).text));
   }
 };
 

@@ -4,19 +4,19 @@
 #include <map>
 #include <memory>
 
-#include "lowering/calibration/call.h"
-#include "tools/cli/command.h"
 #include "base/error.h"
-#include "tools/model_file.h"
-#include "formats/npz.h"
 #include "base/os/overwrite.h"
 #include "base/table.h"
+#include "formats/npz.h"
+#include "lowering/calibration/call.h"
+#include "tools/cli/command.h"
+#include "tools/model_file.h"
 
 namespace xg::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using tools::Array;
+using formats::Array;
 
 // For each of an output's first rows, its highest scores with their indices.
 std::string top_scores(const Array& output, size_t count) {
@@ -24,20 +24,19 @@ std::string top_scores(const Array& output, size_t count) {
   if (!is_float(output.dtype) || output.shape.empty() || output.elements() == 0) return "";
   const auto width = static_cast<size_t>(output.shape.back());
   count = std::min(count, width);
-  std::vector<tools::Row> rows;
+  std::vector<TableRow> rows;
   for (size_t row = 0; row < std::min(output.elements() / width, kMostRows); ++row) {
     std::vector<std::pair<double, size_t>> ranked;
     for (size_t i = 0; i < width; ++i) {
-      const double score = tools::float_at(output, row * width + i);
+      const double score = formats::float_at(output, row * width + i);
       if (!std::isnan(score)) ranked.emplace_back(-score, i);
     }
     std::ranges::sort(ranked);
     ranked.resize(std::min(count, ranked.size()));
-    tools::Row& cells = rows.emplace_back(tools::Row{cat("  row ", row, ':')});
-    for (const auto& [negated, index] : ranked)
-      cells.push_back(cat(index, " (", tools::format_fixed(-negated, 3), ')'));
+    TableRow& cells = rows.emplace_back(TableRow{cat("  row ", row, ':')});
+    for (const auto& [negated, index] : ranked) cells.push_back(cat(index, " (", format_fixed(-negated, 3), ')'));
   }
-  return tools::format_table(std::string(count + 1, 'l'), std::move(rows));
+  return format_table(std::string(count + 1, 'l'), std::move(rows));
 }
 
 struct Run {
@@ -46,28 +45,28 @@ struct Run {
   std::string folder;
   int64_t threads = 0;
   int64_t top = 0;
-  runtime::ModelOptions model_options;
+  runtime::NamedOptions model_options;
 
   void run() const {
     const std::vector<std::string> destinations = plan_destinations();
     const tools::ModelFile file(model_path);
-    const runtime::Model::Handle model = file.open(model_options);
+    const runtime::Model::Handle model = file.open(model_options.plain());
     const auto bind = [&](size_t index) {
       if (calls.empty()) {
-        return tools::bind_call(model->inputs(), model->inputs().empty() ? tools::Inputs() : file.sample_inputs(),
-                                note);
+        return lowering::bind_call(model->inputs(), model->inputs().empty() ? lowering::Inputs() : file.sample_inputs(),
+                                   note);
       }
-      std::vector<Array> arrays = tools::read_arrays(calls[index]);
-      return tools::within(calls[index], [&] { return tools::bind_call(model->inputs(), std::move(arrays), note); });
+      std::vector<Array> arrays = formats::read_arrays(calls[index]);
+      return within(calls[index], [&] { return lowering::bind_call(model->inputs(), std::move(arrays), note); });
     };
 
     // Nothing is written until every call has succeeded.
     const auto session = or_throw(runtime::Session::create(model, {.threads = static_cast<size_t>(threads)}));
     std::vector<std::vector<Array>> results;
     for (size_t index = 0; index < destinations.size(); ++index) {
-      const tools::Inputs inputs = bind(index);
+      const lowering::Inputs inputs = bind(index);
       const std::string label = calls.empty() ? "the sample inputs" : calls[index];
-      results.push_back(tools::within(label, [&] { return tools::run_call(*session, inputs); }));
+      results.push_back(within(label, [&] { return lowering::run_call(*session, inputs); }));
     }
     std::string text;
     for (size_t index = 0; index < destinations.size(); ++index) text += write(destinations[index], results[index]);
@@ -84,8 +83,8 @@ struct Run {
         fail(Code::kInvalidArgument, earlier->second, " and ", call, " would both be written to ", destination);
       }
     }
-    tools::refuse_overwriting(destinations, calls);
-    tools::refuse_overwriting(destinations, {model_path});
+    or_throw(refuse_overwriting(destinations, calls));
+    or_throw(refuse_overwriting(destinations, {model_path}));
     return destinations;
   }
 
@@ -94,12 +93,12 @@ struct Run {
     std::error_code error;
     fs::create_directories(folder, error);
     if (error) fail(Code::kIo, "cannot create the folder ", folder, ": ", error.message());
-    tools::write_npz(destination, outputs);
+    formats::write_npz(destination, outputs);
 
-    std::string text = cat(tools::one_line(destination), '\n');
+    std::string text = cat(one_line(destination), '\n');
     for (const Array& output : outputs) {
       if (output.dtype == DType::kBF16) note(cat("output '", output.name, "' is bfloat16, written as float32"));
-      text += cat("  ", tools::one_line(output.name), ": ", name_of(output.dtype), std::span(output.shape), '\n');
+      text += cat("  ", one_line(output.name), ": ", name_of(output.dtype), std::span(output.shape), '\n');
       if (top > 0) text += top_scores(output, top);
     }
     return text;

@@ -18,7 +18,7 @@ struct Verify {
 
   void run() const {
     const tools::VerifyReport report =
-        tools::verify_file(model_path, tools::call_files(calls, note), lowering.resolve(), threads);
+        tools::verify_file(model_path, lowering::call_files(calls, note), lowering.resolve(), threads);
     if (!report.passed) fail(Code::kInternal, "verification failed\n", report.text);
     print(printable(report.text));
   }
@@ -29,7 +29,8 @@ struct Verify {
 void add_verify(CLI::App& program) {
   Arguments arguments(program, "verify", "Check a lowering against the reference interpreter, or a file for damage",
                       "A .pt2 is lowered, and run step by step beside the reference interpreter. The first step that\n"
-                      "departs is named. For a quantized model, the layers are ranked by the error they add.\n"
+                      "departs is named, or else a pass that changed the results.\n"
+                      "For a quantized model, the layers are ranked by the error they add.\n"
                       "For a .xnng, the structure and the checksum of the weights are checked.\n\n"
                       "Example:\n"
                       "  xnngraph verify model.pt2 photo.npz --quantize dynamic-int8");

@@ -1,11 +1,11 @@
 #include <map>
 #include <set>
 
-#include "base/text.h"
-#include "schema/program/program_generated.h"
-#include "lowering/calibration/call.h"
-#include "tools/inspect/summary.h"
 #include "base/table.h"
+#include "base/text.h"
+#include "lowering/calibration/call.h"
+#include "schema/program/program_generated.h"
+#include "tools/inspect/summary.h"
 
 namespace xg::tools {
 namespace {
@@ -64,7 +64,7 @@ class DotWriter {
   }
 
   std::string add_port(const std::string& id, const runtime::PortInfo& port) {
-    add_node(id, port.name, type_text(port), kPortStyle);
+    add_node(id, port.name, lowering::type_text(port), kPortStyle);
     return id;
   }
 

@@ -6,11 +6,11 @@
 #include <unordered_map>
 
 #include "base/error.h"
+#include "lowering/calibration/call.h"
 #include "runtime/model/size_table.h"
 #include "schema/program/program_generated.h"
-#include "schema/xnn/xnn_graph_generated.h"
 #include "schema/xnn/validator.h"
-#include "lowering/calibration/call.h"
+#include "schema/xnn/xnn_graph_generated.h"
 
 namespace xg::tools {
 namespace {
@@ -37,7 +37,9 @@ std::vector<std::string> kernel_functions(const fb::Step& step) {
   std::vector<std::string> functions;
   if (const auto* map = step.work_as_Map()) {
     for (const fb::MapInstruction* instruction : *map->code()) {
-      if (instruction->op() >= fb::MapOp::Iota) functions.emplace_back(fb::EnumNameMapOp(instruction->op()));
+      const fb::MapOp op = instruction->op();
+      const bool only_reads = op == fb::MapOp::Load || op == fb::MapOp::Constant || op == fb::MapOp::Size;
+      if (!only_reads) functions.emplace_back(fb::EnumNameMapOp(op));
     }
   }
   return functions;
@@ -88,7 +90,7 @@ std::map<std::string, uint64_t> count_weight_bytes(const runtime::Model& model) 
 
 uint64_t measure_arena(const runtime::Model::Handle& model) {
   const auto session = or_throw(runtime::Session::create(model));
-  set_inputs(*session, example_call(model->inputs(), 0));
+  lowering::set_inputs(*session, lowering::example_call(model->inputs(), 0));
   // The arena is planned before any step runs, so it does not matter if one rejects the made-up values.
   static_cast<void>(session->run());
   return session->arena_bytes();

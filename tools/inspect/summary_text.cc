@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "base/table.h"
 #include "base/text.h"
 #include "lowering/calibration/call.h"
 #include "tools/inspect/summary.h"
-#include "base/table.h"
 
 namespace xg::tools {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 // A long list is cut to this many rows. The JSON form has them all.
 constexpr size_t kMostRows = 40;
 
-std::string section(std::string_view title, std::string_view alignment, std::vector<Row> rows) {
+std::string section(std::string_view title, std::string_view alignment, std::vector<TableRow> rows) {
   if (rows.empty()) return "";
   const size_t hidden = rows.size() - std::min(rows.size(), kMostRows);
   rows.resize(rows.size() - hidden);
@@ -20,17 +20,17 @@ std::string section(std::string_view title, std::string_view alignment, std::vec
 }
 
 std::string ports_text(std::string_view title, const std::vector<runtime::PortInfo>& ports) {
-  std::vector<Row> rows;
+  std::vector<TableRow> rows;
   for (const runtime::PortInfo& port : ports) {
     const auto& quantization = port.quantization;
-    rows.push_back({port.name, type_text(port),
+    rows.push_back({port.name, lowering::type_text(port),
                     quantization ? cat("scale ", quantization->scale, ", zero point ", quantization->zero_point) : ""});
   }
   return section(title, "lll", std::move(rows));
 }
 
 std::string sizes_text(const ModelSummary& summary) {
-  std::vector<Row> rows;
+  std::vector<TableRow> rows;
   for (const SymbolSummary& symbol : summary.symbols) {
     rows.push_back({symbol.name, cat(symbol.min, symbol.max == INT64_MAX ? " or more" : cat(" to ", symbol.max)),
                     cat("example ", symbol.example)});
@@ -40,7 +40,7 @@ std::string sizes_text(const ModelSummary& summary) {
 }
 
 std::string state_text(const std::vector<StateSummary>& states) {
-  std::vector<Row> rows;
+  std::vector<TableRow> rows;
   uint64_t total = 0;
   for (const StateSummary& state : states) {
     rows.push_back({state.name, std::string(name_of(state.dtype)), format_bytes(state.bytes)});
@@ -50,7 +50,7 @@ std::string state_text(const std::vector<StateSummary>& states) {
 }
 
 std::string weights_text(const std::map<std::string, uint64_t>& weights) {
-  std::vector<Row> rows;
+  std::vector<TableRow> rows;
   uint64_t total = 0;
   for (const auto& [dtype, bytes] : weights) {
     rows.push_back({dtype, format_bytes(bytes)});
@@ -60,7 +60,7 @@ std::string weights_text(const std::map<std::string, uint64_t>& weights) {
 }
 
 std::string steps_text(const std::vector<StepSummary>& steps) {
-  std::vector<Row> rows;
+  std::vector<TableRow> rows;
   std::map<std::pair<std::string, std::string>, size_t> reasons;
   size_t kernels = 0;
   for (const StepSummary& step : steps) {
@@ -69,7 +69,7 @@ std::string steps_text(const std::vector<StepSummary>& steps) {
     ++kernels;
     ++reasons[{step.ops.front(), step.reason}];
   }
-  std::vector<Row> reason_rows;
+  std::vector<TableRow> reason_rows;
   for (const auto& [key, count] : reasons) reason_rows.push_back({cat(count), key.first, key.second});
   return section(cat("Steps: ", steps.size() - kernels, " delegate, ", kernels, " kernel"), "rlll", std::move(rows)) +
          section("Why kernel steps are not delegated", "rll", std::move(reason_rows));

@@ -5,9 +5,9 @@
 
 #include "graph/builder.h"
 #include "graph/queries.h"
-#include "passes/quantizer/skip_list.h"
 #include "lowering/calibration/graph_runner.h"
 #include "lowering/stages.h"
+#include "passes/quantizer/skip_list.h"
 
 namespace xg::tools {
 namespace {
@@ -55,7 +55,8 @@ Value sums_of_squares(const Builder& b, Value x) {
 
 }  // namespace
 
-std::vector<LayerError> rank_layers(Graph& graph, const CallSource& calls, const LowerOptions& options) {
+std::vector<LayerError> rank_layers(Graph& graph, const lowering::CallSource& calls,
+                                    const lowering::LowerOptions& options) {
   const Users users(graph);
   const Builder b(graph);
   std::vector<LayerError> layers;
@@ -77,8 +78,8 @@ std::vector<LayerError> rank_layers(Graph& graph, const CallSource& calls, const
   }
   if (layers.empty()) return {};
 
-  GraphRunner runner(graph, sums);
-  for_each_call(calls, graph, "ranking the layers", options, [&](const Call& call) {
+  lowering::GraphRunner runner(graph, sums);
+  lowering::for_each_call(calls, graph, "ranking the layers", options, [&](const lowering::Call& call) {
     runner.run(call);
     for (size_t index = 0; index < layers.size(); ++index) {
       for (const float sum : runner.result(2 * index)) layers[index].ratio.signal += sum;

@@ -37,13 +37,14 @@ std::string origins_text(Value result, const graph::Values& nodes) {
 
 }  // namespace
 
-StepChecker::StepChecker(const graph::Graph& graph, const OpenedGraph& opened, size_t threads)
+StepChecker::StepChecker(const graph::Graph& graph, const lowering::OpenedGraph& opened, size_t threads)
     : graph_(graph),
       opened_(opened),
       session_(or_throw(runtime::Session::create(opened.model, {.threads = threads}))) {}
 
-std::optional<std::string> StepChecker::run(const Call& call, const decltype(LowerOptions::progress)& progress) {
-  set_inputs(*session_, call);
+std::optional<std::string> StepChecker::run(const lowering::Call& call,
+                                            const decltype(lowering::LowerOptions::progress)& progress) {
+  lowering::set_inputs(*session_, call);
   start_call(call);
   const size_t steps = opened_.written.delegate_steps + opened_.written.kernel_steps;
   // No exception may pass through the runtime.
@@ -63,7 +64,7 @@ std::optional<std::string> StepChecker::run(const Call& call, const decltype(Low
   return check_outputs();
 }
 
-void StepChecker::start_call(const Call& call) {
+void StepChecker::start_call(const lowering::Call& call) {
   std::vector<graph::Dims> sizes;
   for (const Tensor& input : call) sizes.push_back(input.sizes);
   bindings_ = graph::bind_symbols(graph_, sizes);
@@ -95,14 +96,23 @@ std::optional<std::string> StepChecker::check_step(size_t step, const runtime::S
   return std::nullopt;
 }
 
-// An output may be a view of a step's result, which a last step only copies.
-std::optional<std::string> StepChecker::check_outputs() const {
+std::vector<Tensor> StepChecker::outputs() const {
+  std::vector<Tensor> copies;
   for (size_t index = 0; index < graph_.outputs.size(); ++index) {
-    const graph::Port& port = graph_.outputs[index];
     const runtime::TensorView view = or_throw(session_->output(index));
     const graph::Dims sizes(view.shape().begin(), view.shape().end());
+    copies.push_back(copy_of({view.dtype, sizes, graph::dense_strides(sizes), view.data}));
+  }
+  return copies;
+}
+
+// An output may be a view of a step's result, which a last step only copies.
+std::optional<std::string> StepChecker::check_outputs() const {
+  const std::vector<Tensor> got = outputs();
+  for (size_t index = 0; index < got.size(); ++index) {
+    const graph::Port& port = graph_.outputs[index];
     const ReferenceStep reference(port.value, known_, bindings_);
-    if (const auto difference = reference.difference({view.dtype, sizes, graph::dense_strides(sizes), view.data})) {
+    if (const auto difference = reference.difference(got[index])) {
       return cat("output ", port.name, " departs from the reference: ", *difference, ".\n",
                  origins_text(port.value, reference.nodes()));
     }

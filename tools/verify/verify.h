@@ -9,11 +9,13 @@ namespace xg::tools {
 
 struct VerifyReport {
   bool passed = false;
-  std::string text;  // The first step that departs, if any; for a quantized model, the layers that add the most error.
+  std::string
+      text;  // The first step or pass that departs, if any; for a quantized model, the layers that add the most error.
 };
 
-// Lowers a .pt2 and runs it beside the reference interpreter, step by step. With no calls it uses the sample inputs.
-Result<VerifyReport> verify(const std::string& source, const CallSource& calls, const LowerOptions& options = {},
-                            size_t threads = 0);
+// Lowers a .pt2 and runs it beside the reference interpreter, step by step, and then compares its graph as
+// imported with that after the passes. With no calls it uses the sample inputs.
+Result<VerifyReport> verify(const std::string& source, const lowering::CallSource& calls,
+                            const lowering::LowerOptions& options = {}, size_t threads = 0);
 
 }  // namespace xg::tools

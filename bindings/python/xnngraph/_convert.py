@@ -39,13 +39,19 @@ def source_path(source: Source) -> Iterator[bytes]:
         raise TypeError(f"expected a path or the result of torch.export.export, not {type(source).__name__}")
 
 
+def check_option_names(options: Mapping[str, object], known: type) -> None:
+    if unknown := sorted(options.keys() - known.__annotations__.keys()):
+        raise TypeError(f"unknown option {unknown[0]!r}; choose from {', '.join(known.__annotations__)}")
+
+
 def thread_count(threads: int | None) -> int:
     if threads is not None and not 1 <= threads <= MOST_THREADS:
         raise ValueError(f"threads must be from 1 to {MOST_THREADS}, or None; got {threads}")
     return threads or 0
 
 
-def raw_array(name: str, value: Any) -> RawArray:
+def as_numpy(name: str, value: Any) -> tuple[str, NDArray[Any]]:
+    """The name of the value's dtype, and a view of it where there can be one."""
     dtype = None
     torch = sys.modules.get("torch")
     if torch and isinstance(value, torch.Tensor):
@@ -58,15 +64,25 @@ def raw_array(name: str, value: Any) -> RawArray:
         if array.size and int(array.max()) > np.iinfo(np.int64).max:
             raise Error(f"input '{name}': the value {array.max()} does not fit int64", ErrorCode.INVALID_ARGUMENT)
         array = array.astype(np.int64)
-    if array.dtype.kind not in "biuf":
+    if array.dtype.kind not in "biuf" or array.itemsize > 8:
         raise Error(f"input '{name}' has the unsupported dtype {array.dtype}", ErrorCode.INVALID_ARGUMENT)
-    dense = np.ascontiguousarray(array, dtype=array.dtype.newbyteorder("="))
-    return name, dtype or dense.dtype.name, array.shape, dense.reshape(-1).view(np.uint8)
+    return dtype or _dtype_name(array.dtype), array
+
+
+@functools.cache
+def _dtype_name(dtype: np.dtype[Any]) -> str:
+    """NumPy takes microseconds to work it out."""
+    return dtype.name
+
+
+def dense_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
+    return np.ascontiguousarray(array, dtype=array.dtype.newbyteorder("=")).reshape(-1).view(np.uint8)
 
 
 def raw_arrays(positional: Sequence[Any], named: Mapping[str, Any]) -> list[RawArray]:
     by_position = [(f"arr_{index}", value) for index, value in enumerate(positional)]
-    return [raw_array(name, value) for name, value in (*by_position, *named.items())]
+    arrays = [(name, *as_numpy(name, value)) for name, value in (*by_position, *named.items())]
+    return [(name, dtype, array.shape, dense_bytes(array)) for name, dtype, array in arrays]
 
 
 def raw_call(call: Any) -> RawCall:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from . import _native
-from ._convert import Path, Source, raw_calls, source_path, thread_count
+from ._convert import Path, Source, check_option_names, raw_calls, source_path, thread_count
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -52,14 +52,11 @@ class VerifyReport:
 
 
 def _native_options(options: Options) -> dict[str, Any]:
-    if unknown := sorted(options.keys() - Options.__optional_keys__):
-        raise TypeError(f"unknown option {unknown[0]!r}; choose from {', '.join(Options.__annotations__)}")
-    flags = ("fully_delegated", "quantized_inputs", "quantized_outputs", "last_logits_only")
+    check_option_names(options, Options)
     skip = options.get("skip", ())
     return {
-        **{flag: bool(options.get(flag)) for flag in flags},
+        **options,
         "quantize": str(options.get("quantize") or ""),
-        "group_size": int(options.get("group_size", 32)),
         "skip": [skip] if isinstance(skip, str) else [str(pattern) for pattern in skip],
         "progress": options.get("progress"),
     }

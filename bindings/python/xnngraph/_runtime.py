@@ -1,14 +1,21 @@
 import os
 import sys
+import threading
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn, TypedDict
 
+import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._convert import Path, Source, raw_arrays, source_path, thread_count
+from ._convert import Path, Source, as_numpy, check_option_names, dense_bytes, source_path, thread_count
+from ._errors import Error, ErrorCode
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
     from ._native import _RawPort
 
 
@@ -40,20 +47,55 @@ def _port(raw: "_RawPort") -> Port:
     )
 
 
+def _in_order(inputs: Sequence[Port], arrays: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+    def refuse(problem: str) -> NoReturn:
+        wanted = ", ".join(f"{port.name}: {port.dtype}[{', '.join(map(str, port.shape))}]" for port in inputs)
+        noun = "input" if len(inputs) == 1 else "inputs"
+        raise Error(f"{problem}; the model takes {len(inputs)} {noun} ({wanted})", ErrorCode.INVALID_ARGUMENT)
+
+    if len(arrays) + len(named) > len(inputs):
+        refuse(f"too many arrays ({len(arrays) + len(named)})")
+    given = dict(enumerate(arrays))
+    for name, value in named.items():
+        # np.savez calls arrays by position arr_0, arr_1 and so on.
+        names = [port.name for port in inputs] + [f"arr_{index}" for index in range(len(inputs))]
+        if name not in names:
+            refuse(f"no input is called '{name}'")
+        if (index := names.index(name) % len(inputs)) in given:
+            refuse(f"input '{inputs[index].name}' is given twice")
+        given[index] = value
+    for index, port in enumerate(inputs):
+        if index not in given:
+            refuse(f"input '{port.name}' is missing")
+    return [given[index] for index in range(len(inputs))]
+
+
+class ModelOptions(TypedDict, total=False):
+    cache: Path | None
+    """A folder that keeps the packed weights, so that the next load is quick."""
+    xnnpack_only: bool
+    """Runs delegates on XNNPACK even where a fast path is faster."""
+
+
 class Model:
     """A model and its packed weights, which all its sessions share.
 
     Args:
         source: A .xnng file; or a .pt2 file, a .pte file or an ExportedProgram, which is lowered on the way.
-        cache: A folder that keeps the packed weights, so that the next load is quick.
-        xnnpack_only: Runs delegates on XNNPACK even where a fast path is faster.
+        options: See ModelOptions.
     """
 
-    def __init__(self, source: Source, *, cache: Path | None = None, xnnpack_only: bool = False) -> None:
+    def __init__(self, source: Source, **options: "Unpack[ModelOptions]") -> None:
+        check_option_names(options, ModelOptions)
+        texts = {
+            name: os.fsencode(value) if isinstance(value, str | bytes | os.PathLike) else b"on"
+            for name, value in options.items()
+            if value
+        }
         with source_path(source) as path:
-            self._native = _native.Model(path, os.fsencode(cache or ""), xnnpack_only)
-        self.inputs: tuple[Port, ...] = tuple(map(_port, self._native.inputs()))
-        self.outputs: tuple[Port, ...] = tuple(map(_port, self._native.outputs()))
+            self._native = _native.Model(path, texts)
+        self.inputs: tuple[Port, ...] = tuple(map(_port, self._native.ports(True)))
+        self.outputs: tuple[Port, ...] = tuple(map(_port, self._native.ports(False)))
 
 
 class Session:
@@ -65,6 +107,7 @@ class Session:
 
     def __init__(self, model: Model, *, threads: int | None = None) -> None:
         self._native = _native.Session(model._native, thread_count(threads))
+        self._turn = threading.Lock()
         self.model: Model = model
         self.inputs: tuple[Port, ...] = model.inputs
         self.outputs: tuple[Port, ...] = model.outputs
@@ -76,16 +119,32 @@ class Session:
         Inputs are NumPy arrays or torch tensors with any strides, by position or by name. A float or an integer of
         another width is converted, with a warning. A bfloat16 output is returned as float32.
         """
-        outputs = self._native.run(raw_arrays(arrays, named))
+        with self._turn:
+            for index, value in enumerate(_in_order(self.inputs, arrays, named)):
+                self._set_input(index, value)
+            outputs = self._native.run()
         return [data.view(dtype).reshape(shape) for dtype, shape, data in outputs]
 
     def reset(self) -> None:
         """Returns the state, such as a KV cache, to what it was at the start."""
-        self._native.reset()
+        with self._turn:
+            self._native.reset()
+
+    def _set_input(self, index: int, value: Any) -> None:
+        """Copies or converts the value straight into the session's buffer."""
+        port = self.inputs[index]
+        dtype, array = as_numpy(port.name, value)
+        buffer = self._native.input_buffer(index, array.shape)
+        if dtype == port.dtype:
+            np.copyto(buffer.view(array.dtype.newbyteorder("=")).reshape(array.shape), array)
+            return
+        try:
+            _native.convert(dtype, dense_bytes(array), port.dtype, buffer)
+        except Error as error:
+            raise Error(f"input '{port.name}': {error}", error.code) from None
+        warnings.warn(f"input '{port.name}' was converted from {dtype} to {port.dtype}", stacklevel=3)
 
 
-def load(
-    source: Source, *, threads: int | None = None, cache: Path | None = None, xnnpack_only: bool = False
-) -> Session:
+def load(source: Source, *, threads: int | None = None, **options: "Unpack[ModelOptions]") -> Session:
     """Opens a model and returns a session that is ready to run. See Model and Session for the arguments."""
-    return Session(Model(source, cache=cache, xnnpack_only=xnnpack_only), threads=threads)
+    return Session(Model(source, **options), threads=threads)

@@ -16,9 +16,9 @@ constexpr std::string_view kExportAgain = "export it again with PyTorch 2.9 to 2
   fail(Code::kInvalidModel, "this is not a .pt2 archive, but ", what, "; ", advice);
 }
 
-const SharedBytes& require_zip(const SharedBytes& file) {
-  if (ZipArchive::looks_like_zip(file.bytes)) return file;
-  const std::string_view head = as_text(file.bytes).substr(0, 256);
+const formats::SharedBytes& require_zip(const formats::SharedBytes& file) {
+  if (formats::ZipArchive::looks_like_zip(file.bytes)) return file;
+  const std::string_view head = formats::as_text(file.bytes).substr(0, 256);
   const auto holds_at = [&](size_t offset, std::string_view magic) {
     return head.size() > offset && head.substr(offset).starts_with(magic);
   };
@@ -38,7 +38,7 @@ const SharedBytes& require_zip(const SharedBytes& file) {
   fail(Code::kInvalidModel, "this is not a .pt2 archive, for it is not a zip file; ", kHowToExport);
 }
 
-void reject_other_zips(const ZipArchive& zip, const std::string& folder) {
+void reject_other_zips(const formats::ZipArchive& zip, const std::string& folder) {
   if (zip.contains(folder + "archive_format")) return;
   if (zip.contains(folder + "constants.pkl")) reject_as("a TorchScript file from torch.jit.save");
   if (zip.contains(folder + "data.pkl")) reject_as("a checkpoint from torch.save, which holds no graph");
@@ -49,7 +49,7 @@ void reject_other_zips(const ZipArchive& zip, const std::string& folder) {
   reject_as(has_arrays ? "a NumPy .npz file" : "some other zip file");
 }
 
-std::string choose_model(const ZipArchive& zip, const std::string& folder) {
+std::string choose_model(const formats::ZipArchive& zip, const std::string& folder) {
   const std::string prefix = folder + "models/";
   constexpr std::string_view kSuffix = ".json";
   std::vector<std::string> models;
@@ -67,9 +67,9 @@ std::string choose_model(const ZipArchive& zip, const std::string& folder) {
 
 }  // namespace
 
-Archive::Archive(const SharedBytes& file) : zip_(require_zip(file)), folder_(top_folder(zip_)) {
+Archive::Archive(const formats::SharedBytes& file) : zip_(require_zip(file)), folder_(top_folder(zip_)) {
   reject_other_zips(zip_, folder_);
-  if (zip_.contains(folder_ + "byteorder") && as_text(zip_.read(folder_ + "byteorder").bytes) != "little") {
+  if (zip_.contains(folder_ + "byteorder") && formats::as_text(zip_.read(folder_ + "byteorder").bytes) != "little") {
     refuse("the archive was saved on a big-endian machine; export it again on a little-endian one");
   }
   model_ = choose_model(zip_, folder_);
@@ -83,7 +83,7 @@ Archive::Archive(const SharedBytes& file) : zip_(require_zip(file)), folder_(top
 void Archive::read_config(const std::string& kind) {
   const std::string folder = cat(folder_, "data/", kind, '/');
   const std::string name = cat(folder, model_, '_', kind, "_config.json");
-  const Json config = Json::parse(as_text(zip_.read(name).bytes), name);
+  const Json config = Json::parse(formats::as_text(zip_.read(name).bytes), name);
   for (const auto& [key, item] : config["config"].fields()) {
     Weight weight{folder + item["path_name"].text(), item["use_pickle"].boolean()};
     if (const Json* meta = item.find("tensor_meta")) weight.meta = TensorMeta::from_json(*meta);
@@ -92,12 +92,12 @@ void Archive::read_config(const std::string& kind) {
 }
 
 Program Archive::read_program() const {
-  return Program::parse(as_text(zip_.read(cat(folder_, "models/", model_, ".json")).bytes));
+  return Program::parse(formats::as_text(zip_.read(cat(folder_, "models/", model_, ".json")).bytes));
 }
 
 std::vector<SavedObject> Archive::read_sample_leaves() const {
   const std::string name = cat(folder_, "data/sample_inputs/", model_, ".pt");
-  const SharedBytes saved = zip_.contains(name) ? zip_.read(name) : SharedBytes();
+  const formats::SharedBytes saved = zip_.contains(name) ? zip_.read(name) : formats::SharedBytes();
   if (saved.bytes.empty()) fail(Code::kInvalidArgument, "the archive holds no sample inputs");
   return SavedObject(saved).leaves();
 }
@@ -108,7 +108,7 @@ const Weight& Archive::weight(const std::string& name) const {
   return found->second;
 }
 
-const SharedBytes& Archive::content(const Weight& weight) {
+const formats::SharedBytes& Archive::content(const Weight& weight) {
   if (!contents_.contains(weight.entry)) contents_.emplace(weight.entry, zip_.read(weight.entry));
   return contents_.at(weight.entry);
 }

@@ -5,10 +5,10 @@
 #include <unordered_map>
 #include <vector>
 
+#include "formats/zip_archive.h"
 #include "graph/tensor.h"
 #include "importers/pt2/archive/program.h"
 #include "importers/pt2/archive/saved_object.h"
-#include "formats/zip_archive.h"
 
 namespace xg::importers::pt2 {
 
@@ -22,7 +22,7 @@ struct Weight {
 // The entries of a .pt2 file. Opening any other file throws, saying what it seems to be instead.
 class Archive {
  public:
-  explicit Archive(const SharedBytes& file);
+  explicit Archive(const formats::SharedBytes& file);
 
   Program read_program() const;
   std::vector<SavedObject> read_sample_leaves() const;
@@ -33,13 +33,13 @@ class Archive {
 
  private:
   void read_config(const std::string& kind);
-  const SharedBytes& content(const Weight& weight);
+  const formats::SharedBytes& content(const Weight& weight);
 
-  ZipArchive zip_;
+  formats::ZipArchive zip_;
   std::string folder_;
   std::string model_;
   std::unordered_map<std::string, Weight> weights_;
-  std::unordered_map<std::string, SharedBytes> contents_;
+  std::unordered_map<std::string, formats::SharedBytes> contents_;
 };
 
 }  // namespace xg::importers::pt2

@@ -81,7 +81,8 @@ class Machine {
   void push_integer(int64_t value) { push({.kind = Pickled::Kind::kInteger, .integer = value}); }
   void push_sequence(size_t count) { push({.kind = Pickled::Kind::kSequence, .items = pop_many(count)}); }
   void push_text(int length_width) {
-    push({.kind = Pickled::Kind::kText, .text = std::string(as_text(input_.take(input_.number(length_width))))});
+    push({.kind = Pickled::Kind::kText,
+          .text = std::string(formats::as_text(input_.take(input_.number(length_width))))});
   }
   void push_global(std::string_view module, std::string_view name) {
     XG_REQUIRE(module.size() + name.size() < kLongestGlobal, "a pickle names a class with an overlong name");
@@ -133,12 +134,12 @@ class Machine {
     return static_cast<int64_t>(input_.number(width) << unused) >> unused;
   }
   std::string_view line() {
-    const std::string_view text = as_text(input_.take(as_text(input_.rest()).find('\n')));
+    const std::string_view text = formats::as_text(input_.take(formats::as_text(input_.rest()).find('\n')));
     input_.take(1);
     return text;
   }
 
-  ByteCursor input_;
+  formats::ByteCursor input_;
   std::deque<Pickled>& objects_;
   std::vector<Pickled*> stack_;
   std::vector<size_t> marks_;

@@ -57,7 +57,7 @@ std::optional<std::vector<const Pickled*>> children(const Pickled& object) {
 
 }  // namespace
 
-graph::Tensor view_of_storage(const SharedBytes& storage, DType dtype, graph::Dims sizes, graph::Dims strides,
+graph::Tensor view_of_storage(const formats::SharedBytes& storage, DType dtype, graph::Dims sizes, graph::Dims strides,
                               int64_t offset, std::string_view what) {
   const std::optional<int64_t> count = checked_product(sizes);
   const auto width = static_cast<int64_t>(size_of(dtype));
@@ -78,7 +78,7 @@ graph::Tensor view_of_storage(const SharedBytes& storage, DType dtype, graph::Di
   return {dtype, std::move(sizes), std::move(strides), storage.bytes.data() + offset * width, storage.owner};
 }
 
-std::string top_folder(const ZipArchive& zip) {
+std::string top_folder(const formats::ZipArchive& zip) {
   for (const std::string& name : zip.names()) {
     // Finder adds this folder when it makes a zip.
     if (!name.starts_with("__MACOSX/")) return name.substr(0, name.find('/') + 1);
@@ -87,21 +87,21 @@ std::string top_folder(const ZipArchive& zip) {
 }
 
 struct SavedObject::File {
-  explicit File(const SharedBytes& bytes)
+  explicit File(const formats::SharedBytes& bytes)
       : zip(bytes), folder(top_folder(zip)), pickle(zip.read(folder + "data.pkl").bytes) {}
 
-  const SharedBytes& storage(const std::string& key) {
+  const formats::SharedBytes& storage(const std::string& key) {
     if (!storages.contains(key)) storages.emplace(key, zip.read(cat(folder, "data/", key), false));
     return storages.at(key);
   }
 
-  ZipArchive zip;
+  formats::ZipArchive zip;
   std::string folder;
   Pickle pickle;
-  std::unordered_map<std::string, SharedBytes> storages;
+  std::unordered_map<std::string, formats::SharedBytes> storages;
 };
 
-SavedObject::SavedObject(const SharedBytes& file)
+SavedObject::SavedObject(const formats::SharedBytes& file)
     : file_(std::make_shared<File>(file)), object_(&file_->pickle.root()) {}
 
 bool SavedObject::is_tensor() const { return tensor_arguments(*object_) != nullptr; }

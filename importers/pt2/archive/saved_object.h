@@ -6,23 +6,23 @@
 #include <unordered_map>
 #include <vector>
 
+#include "formats/zip_archive.h"
 #include "graph/tensor.h"
 #include "importers/pt2/archive/pickle.h"
-#include "formats/zip_archive.h"
 
 namespace xg::importers::pt2 {
 
 // A view of a storage, after checking that every element lies inside it. `what` names the tensor in errors.
-graph::Tensor view_of_storage(const SharedBytes& storage, DType dtype, graph::Dims sizes, graph::Dims strides,
+graph::Tensor view_of_storage(const formats::SharedBytes& storage, DType dtype, graph::Dims sizes, graph::Dims strides,
                               int64_t offset, std::string_view what);
 
 // The top folder of an archive that PyTorch wrote, with its slash.
-std::string top_folder(const ZipArchive& zip);
+std::string top_folder(const formats::ZipArchive& zip);
 
 // A Python object inside what torch.save wrote: a zip of one pickle and raw storages.
 class SavedObject {
  public:
-  explicit SavedObject(const SharedBytes& file);
+  explicit SavedObject(const formats::SharedBytes& file);
 
   bool is_tensor() const;  // A plain one, rather than a subclass that wraps others.
   graph::Tensor tensor() const;

@@ -1,5 +1,5 @@
-#include "importers/pt2/ops/operands.h"
 #include "graph/compose/arithmetic.h"
+#include "importers/pt2/ops/operands.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {

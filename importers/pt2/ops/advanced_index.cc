@@ -1,6 +1,5 @@
 #include "importers/pt2/ops/advanced_index.h"
 
-
 #include "graph/compose/movement.h"
 
 namespace xg::importers::pt2 {

@@ -1,10 +1,10 @@
 #include <cmath>
 
-#include "importers/pt2/ops/operands.h"
 #include "graph/compose/arithmetic.h"
 #include "graph/compose/movement.h"
 #include "graph/compose/norms.h"
 #include "graph/compose/shapes.h"
+#include "importers/pt2/ops/operands.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "importers/pt2/ops/products.h"
 #include "graph/compose/arithmetic.h"
 #include "graph/compose/movement.h"
 #include "graph/compose/products.h"
 #include "graph/compose/shapes.h"
+#include "importers/pt2/ops/products.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {

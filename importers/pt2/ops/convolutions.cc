@@ -1,8 +1,9 @@
-#include "importers/pt2/ops/table.h"
-#include "graph/compose/arithmetic.h"
 #include "graph/compose/convolutions.h"
+
+#include "graph/compose/arithmetic.h"
 #include "graph/compose/shapes.h"
 #include "graph/compose/windows.h"
+#include "importers/pt2/ops/table.h"
 #include "importers/pt2/ops/windows.h"
 
 namespace xg::importers::pt2 {

@@ -1,11 +1,11 @@
 #include <numbers>
 
-#include "graph/queries.h"
-#include "graph/reference/interpreter.h"
-#include "importers/pt2/ops/operands.h"
 #include "graph/compose/arithmetic.h"
 #include "graph/compose/movement.h"
 #include "graph/compose/shapes.h"
+#include "graph/queries.h"
+#include "graph/reference/interpreter.h"
+#include "importers/pt2/ops/operands.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {

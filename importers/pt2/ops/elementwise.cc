@@ -2,8 +2,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "importers/pt2/ops/operands.h"
 #include "graph/compose/arithmetic.h"
+#include "importers/pt2/ops/operands.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {

@@ -2,10 +2,10 @@
 
 #include <numbers>
 
-#include "importers/pt2/ops/complex.h"
 #include "graph/compose/arithmetic.h"
 #include "graph/compose/movement.h"
 #include "graph/compose/shapes.h"
+#include "importers/pt2/ops/complex.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {

@@ -1,8 +1,8 @@
-#include "importers/pt2/ops/table.h"
+#include "graph/compose/grids.h"
 
 #include "graph/compose/arithmetic.h"
-#include "graph/compose/grids.h"
 #include "graph/compose/shapes.h"
+#include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {
 namespace {
@@ -13,9 +13,9 @@ Value grid_sample(Call& c) {
   XG_REQUIRE(mode >= 0 && mode <= Sampling::kCubic && outside >= 0 && outside <= Sampling::kReflection,
              "its mode is unknown");
   const Value x = c["input"].floating();
-  return sampled(c, x, c["grid"].as(x->dtype),
-                 {static_cast<Sampling::Interpolation>(mode), static_cast<Sampling::Outside>(outside),
-                  c["align_corners"].flag()});
+  return sampled(
+      c, x, c["grid"].as(x->dtype),
+      {static_cast<Sampling::Interpolation>(mode), static_cast<Sampling::Outside>(outside), c["align_corners"].flag()});
 }
 
 Value affine_grid(Call& c) {

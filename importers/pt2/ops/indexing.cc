@@ -1,6 +1,6 @@
-#include "importers/pt2/ops/advanced_index.h"
 #include "graph/compose/arithmetic.h"
 #include "graph/compose/movement.h"
+#include "importers/pt2/ops/advanced_index.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {

@@ -1,9 +1,9 @@
 // Models that score their input, such as for perplexity or for anomalies, end in a loss.
 
-#include "importers/pt2/ops/operands.h"
 #include "graph/compose/arithmetic.h"
 #include "graph/compose/norms.h"
 #include "graph/compose/shapes.h"
+#include "importers/pt2/ops/operands.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {

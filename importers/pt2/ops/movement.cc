@@ -1,9 +1,10 @@
+#include "graph/compose/movement.h"
+
 #include <algorithm>
 
-#include "importers/pt2/ops/slicing.h"
 #include "graph/compose/arithmetic.h"
-#include "graph/compose/movement.h"
 #include "graph/compose/shapes.h"
+#include "importers/pt2/ops/slicing.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {

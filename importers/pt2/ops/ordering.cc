@@ -2,9 +2,9 @@
 #include <bit>
 
 #include "base/limits.h"
-#include "importers/pt2/ops/operands.h"
 #include "graph/compose/arithmetic.h"
 #include "graph/compose/movement.h"
+#include "importers/pt2/ops/operands.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {

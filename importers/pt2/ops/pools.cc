@@ -1,11 +1,12 @@
+#include "graph/compose/pools.h"
+
 #include <algorithm>
 
-#include "importers/pt2/ops/table.h"
 #include "graph/compose/arithmetic.h"
 #include "graph/compose/movement.h"
-#include "graph/compose/pools.h"
 #include "graph/compose/shapes.h"
 #include "graph/compose/windows.h"
+#include "importers/pt2/ops/table.h"
 #include "importers/pt2/ops/windows.h"
 
 namespace xg::importers::pt2 {

@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "base/limits.h"
-#include "importers/pt2/ops/operands.h"
 #include "graph/compose/arithmetic.h"
 #include "graph/compose/einsum.h"
 #include "graph/compose/movement.h"
 #include "graph/compose/products.h"
 #include "graph/compose/shapes.h"
+#include "importers/pt2/ops/operands.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cfloat>
 
-#include "graph/reference/interpreter.h"
 #include "graph/compose/arithmetic.h"
 #include "graph/compose/movement.h"
 #include "graph/compose/shapes.h"
+#include "graph/reference/interpreter.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {

@@ -1,6 +1,7 @@
-#include "importers/pt2/ops/operands.h"
-#include "graph/compose/movement.h"
 #include "graph/compose/recurrent.h"
+
+#include "graph/compose/movement.h"
+#include "importers/pt2/ops/operands.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {

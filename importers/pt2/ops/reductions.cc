@@ -1,11 +1,11 @@
 #include <cmath>
 
-#include "importers/pt2/ops/products.h"
-#include "importers/pt2/ops/slicing.h"
 #include "graph/compose/arithmetic.h"
 #include "graph/compose/norms.h"
 #include "graph/compose/products.h"
 #include "graph/compose/shapes.h"
+#include "importers/pt2/ops/products.h"
+#include "importers/pt2/ops/slicing.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {

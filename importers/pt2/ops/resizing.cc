@@ -1,8 +1,9 @@
+#include "graph/compose/resizing.h"
+
 #include <algorithm>
 #include <cmath>
 
 #include "graph/compose/arithmetic.h"
-#include "graph/compose/resizing.h"
 #include "graph/compose/shapes.h"
 #include "importers/pt2/ops/table.h"
 

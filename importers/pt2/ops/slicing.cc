@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 #include "graph/compose/movement.h"
 #include "graph/compose/shapes.h"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "importers/pt2/ops/slicing.h"
 #include "graph/compose/shapes.h"
+#include "importers/pt2/ops/slicing.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {

@@ -1,6 +1,5 @@
 #include "importers/pt2/ops/windows.h"
 
-
 #include "graph/compose/windows.h"
 
 namespace xg::importers::pt2 {

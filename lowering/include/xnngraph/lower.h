@@ -7,8 +7,6 @@
 #ifndef XNNGRAPH_LOWER_H_
 #define XNNGRAPH_LOWER_H_
 
-// NOLINTBEGIN(modernize-*): this is C.
-
 #include <xnngraph/xnngraph.h>
 
 #ifdef __cplusplus
@@ -34,8 +32,7 @@ typedef struct xnng_lower_options {
   void* progress_context;
 } xnng_lower_options;
 
-#define XNNG_LOWER_OPTIONS_INIT \
-  {sizeof(xnng_lower_options), false, false, false, false, NULL, 0, NULL, 0, NULL, 0, NULL, NULL}
+#define XNNG_LOWER_OPTIONS_INIT XNNG_OPTIONS_INIT(xnng_lower_options)
 
 typedef struct xnng_lower_report {
   const char* text;  // What was delegated, fused, quantized or relaxed, in lines for a person.
@@ -59,7 +56,5 @@ XNNG_API const char* xnng_lower_last_error(void);
 #ifdef __cplusplus
 }
 #endif
-
-// NOLINTEND(modernize-*)
 
 #endif  // XNNGRAPH_LOWER_H_

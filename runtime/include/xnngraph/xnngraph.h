@@ -21,8 +21,6 @@
 #ifndef XNNGRAPH_XNNGRAPH_H_
 #define XNNGRAPH_XNNGRAPH_H_
 
-// NOLINTBEGIN(modernize-*, performance-enum-size, readability-identifier-naming): this is C.
-
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -33,8 +31,25 @@
 #define XNNG_API
 #endif
 
+// An options struct with its size, and zeros for the rest, which are the defaults.
 #ifdef __cplusplus
+#if __cplusplus >= 201402L
+#define XNNG_CONSTEXPR constexpr
+#else
+#define XNNG_CONSTEXPR inline
+#endif
+#define XNNG_OPTIONS_INIT(type) (xnng_sized_options<type>())
+extern "C++" {
+template <typename Options>
+XNNG_CONSTEXPR Options xnng_sized_options() {
+  Options options = Options();
+  options.struct_size = sizeof options;
+  return options;
+}
+}
 extern "C" {
+#else
+#define XNNG_OPTIONS_INIT(type) {.struct_size = sizeof(type)}
 #endif
 
 // ---- Errors and versions
@@ -104,7 +119,8 @@ typedef struct xnng_model_options {
   size_t struct_size;
   // A folder that keeps the packed weights, so that later processes map them and need not pack again. It is created if
   // missing, may be shared by models and processes, and may be emptied at any time. If it cannot be written, the model
-  // loads as without it. Past 16 models or 8 GiB, the least recently used go. Keep it where only your application can write. NULL for none.
+  // loads as without it. Past 16 models or 8 GiB, the least recently used go. Keep it where only your application can
+  // write. NULL for none.
   const char* cache_folder;
   // For a bare XNNGraph payload. They are copied.
   const xnng_named_constant* constants;
@@ -113,7 +129,7 @@ typedef struct xnng_model_options {
   bool xnnpack_only;
 } xnng_model_options;
 
-#define XNNG_MODEL_OPTIONS_INIT {sizeof(xnng_model_options), NULL, NULL, 0, false}
+#define XNNG_MODEL_OPTIONS_INIT XNNG_OPTIONS_INIT(xnng_model_options)
 
 // Each of these opens and validates a .xnng file, or a bare XNNGraph payload as an ExecuTorch delegate is handed it.
 // `options` may be NULL, and need not outlive the call.
@@ -175,7 +191,7 @@ typedef struct xnng_session_options {
   size_t threads;
 } xnng_session_options;
 
-#define XNNG_SESSION_OPTIONS_INIT {sizeof(xnng_session_options), 0}
+#define XNNG_SESSION_OPTIONS_INIT XNNG_OPTIONS_INIT(xnng_session_options)
 
 // A model's first session checks and packs its weights, and so takes longer. `options` may be NULL.
 XNNG_API xnng_status xnng_session_create(const xnng_model* model, const xnng_session_options* options,
@@ -228,7 +244,5 @@ XNNG_API const xnng_step_profile* xnng_session_profile(const xnng_session* sessi
 #ifdef __cplusplus
 }
 #endif
-
-// NOLINTEND(modernize-*, performance-enum-size, readability-identifier-naming)
 
 #endif  // XNNGRAPH_XNNGRAPH_H_

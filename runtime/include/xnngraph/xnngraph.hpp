@@ -83,7 +83,6 @@ class [[nodiscard]] Result {
   explicit operator bool() const { return ok(); }
   const Status& status() const { return status_; }
 
-  // NOLINTBEGIN(bugprone-unchecked-optional-access): check() does not return without a value.
   T& value() & {
     status_.check();
     return *value_;
@@ -92,7 +91,6 @@ class [[nodiscard]] Result {
     status_.check();
     return *value_;
   }
-  // NOLINTEND(bugprone-unchecked-optional-access)
   T value() && { return std::move(value()); }
   T& operator*() { return value(); }
   const T& operator*() const { return value(); }
@@ -155,8 +153,8 @@ class Tensor {
 
 // See xnng_model_options.
 struct ModelOptions {
-  std::string cache_folder = {};  // NOLINT(readability-redundant-member-init): lets callers name only some fields.
-  std::span<const NamedConstant> constants = {};  // NOLINT(readability-redundant-member-init)
+  std::string cache_folder = {};  // An initializer lets callers name only some fields.
+  std::span<const NamedConstant> constants = {};
   bool xnnpack_only = false;
 };
 

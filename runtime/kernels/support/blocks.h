@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "runtime/kernels/support/index_space.h"
 #include "runtime/kernels/simd/map_loops.h"
+#include "runtime/kernels/support/index_space.h"
 
 namespace xg::runtime {
 

@@ -1,32 +1,13 @@
 #pragma once
 
-// What the kernels' files share: a factory each, and the checks of their operands.
+// The checks that kernels make of their operands.
 
 #include <algorithm>
 #include <initializer_list>
-#include <memory>
 
 #include "runtime/step.h"
-#include "schema/program/program_generated.h"
 
 namespace xg::runtime {
-
-std::unique_ptr<Step> make_map(const fb::Map& map);
-std::unique_ptr<Step> make_copy();
-std::unique_ptr<Step> make_gather();
-std::unique_ptr<Step> make_scatter(const fb::Scatter& scatter);
-std::unique_ptr<Step> make_reduce(const fb::Reduce& reduce);
-std::unique_ptr<Step> make_mean();
-std::unique_ptr<Step> make_softmax();
-std::unique_ptr<Step> make_bilinear_resize(bool aligns_corners);
-std::unique_ptr<Step> make_scan(const fb::Scan& scan);
-std::unique_ptr<Step> make_sort(const fb::Sort& sort);
-std::unique_ptr<Step> make_normalize(const fb::Normalize& normalize);
-std::unique_ptr<Step> make_attention(const fb::Attention& attention);
-std::unique_ptr<Step> make_rope(const fb::Rope& rope);
-std::unique_ptr<Step> make_quantized_matmul(const fb::QuantizedMatmul& matmul);
-std::unique_ptr<Step> make_double_product();
-std::unique_ptr<Step> make_check(const fb::Check& check);
 
 Status expect_counts(const StepContext& context, size_t least_inputs, size_t most_inputs, size_t outputs = 1);
 // A kInvalidModel failure that states `rule` and lists the step's operands, unless the rule `holds`.

@@ -3,6 +3,7 @@
 import sys
 import threading
 import time
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pytest
 
 import xnngraph
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 DIGITS = ROOT / "examples/digits/digits.pt2"
 SAMPLES = ROOT / "examples/digits/samples.npz"
 FIXTURES = ROOT / "test/tools/fixtures"
@@ -44,6 +45,16 @@ def test_describes_ports(classifier):
 )
 def test_takes_any_layout(classifier, images):
     np.testing.assert_array_equal(classifier.run(images=images)[0], classifier.run(IMAGES)[0])
+
+
+@pytest.mark.parametrize("dtype", ["<f4", ">f4"])
+def test_makes_no_copy_of_an_input_but_the_sessions_own(classifier, dtype):
+    images = np.asfortranarray(IMAGES.repeat(400, axis=0).astype(dtype))
+    tracemalloc.start()
+    classifier.run(images)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < images.nbytes / 4
 
 
 def test_converts_float64_with_a_warning(classifier):

@@ -2,12 +2,14 @@
 
 #include "base/error.h"
 #include "graph/reference/interpreter.h"
-#include "test/support/graph_test.h"
 #include "lowering/calibration/graph_runner.h"
-#include "lowering/stages.h"
 #include "lowering/calibration/quantization.h"
+#include "lowering/stages.h"
+#include "test/support/graph_test.h"
 
 namespace xg::tools {
+
+using namespace lowering;
 
 // Builds float models with named modules, and calls for them.
 class ModelTest : public testing::GraphTest {

@@ -3,13 +3,14 @@
 
 #include "base/half.h"
 #include "graph/quantized.h"
+#include "importers/pt2/importer.h"
+#include "lowering/calibration/signal_to_noise.h"
+#include "lowering/report.h"
 #include "passes/quantizer/histogram.h"
 #include "test/lowering/calibration/fixture.h"
 #include "test/support/files.h"
-#include "lowering/report.h"
-#include "lowering/calibration/signal_to_noise.h"
-#include "tools/verify/step_checker.h"
 #include "tools/inspect/summary.h"
+#include "tools/verify/step_checker.h"
 
 namespace xg::tools {
 namespace {
@@ -141,11 +142,12 @@ TEST_F(Quantizer, SaysWhatItLeavesAndWhy) {
 
 TEST(QuantizerOnExports, RoundsLearnedWeightsOnly) {
   const std::string path = XG_TEST_DIR "/fixtures/cases/audio_front_end/model.pt2";
-  const importers::SharedBytes archive = importers::map_file(path);
+  const formats::SharedBytes archive = formats::map_file(path);
   for (const QuantizeScheme scheme : {kInt8, kDynamicInt8, k8da4w}) {
     const LowerOptions options = {.quantize = scheme, .calibration = sample_call(archive)};
     passes::Tally tally;
-    Graph graph = import_model(path, archive, options, tally);
+    Graph graph = importers::import_pt2(archive);
+    simplify_model(graph, options, tally);
     std::vector<std::string> rounded;
     for (const auto& [place, kind, format, reason] : quantize_model(graph, options).layers) {
       if (!format.empty()) rounded.push_back(place);

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 
+#include "schema/program/map_ops.h"
 #include "test/runtime/kernels/harness.h"
 
 namespace xg::runtime::testing {
@@ -125,7 +126,7 @@ void check_pairs(DType dtype, const std::vector<double>& values, std::vector<Bin
   const Tensor a = line.restrided({count, count}, {1, 0});
   const Tensor b = line.restrided({count, count}, {0, 1});
   for (const BinaryCase& test : cases) {
-    const DType result = test.op >= MapOp::Equal ? DType::kBool : dtype;
+    const DType result = schema::about(test.op).gives_bool ? DType::kBool : dtype;
     std::vector<double> expected(a.count());
     for (int64_t i = 0; i < a.count(); ++i) expected[i] = test.expected(a[i], b[i]);
     // The cast shows whether narrow results wrap before they are used again.

@@ -12,7 +12,6 @@ namespace {
 std::atomic<size_t> allocations = 0;
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-*)
 extern "C" {
 void* __libc_malloc(size_t size);
 void* __libc_calloc(size_t count, size_t size);
@@ -30,7 +29,6 @@ int posix_memalign(void** memory, size_t alignment, size_t size) {
 }
 #pragma GCC visibility pop
 }
-// NOLINTEND(bugprone-reserved-identifier, readability-*)
 #endif
 
 namespace xg::test {

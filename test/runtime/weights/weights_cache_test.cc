@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 class Cache : public testing::Test {
  protected:
   Result<Array> run_cached(const File& file) const {
-    XG_ASSIGN(const auto model, open(file, {.cache_folder = cache_}));
+    XG_ASSIGN(const auto model, open(file, {.cache_folder = cache_.c_str()}));
     XG_ASSIGN(const auto session, runtime::Session::create(model, {.threads = 1}));
     return run(*session, {x_});
   }
@@ -87,7 +87,7 @@ TEST_F(Cache, DamageThatKeepsTheDatesIsFound) {
 
 TEST_F(Cache, ARunFailsOnceItsFileIsWrittenTo) {
   must(run_cached(model_));
-  const auto session = start(model_, 1, {.cache_folder = cache_});
+  const auto session = start(model_, 1, {.cache_folder = cache_.c_str()});
   EXPECT_EQ(run(*session, {x_}), wanted_);
   fs::resize_file(files()[0], 0);
   EXPECT_TRUE(fails(session->run(), Code::kIo, "cache folder has been written to"));
@@ -96,7 +96,7 @@ TEST_F(Cache, ARunFailsOnceItsFileIsWrittenTo) {
 TEST_F(Cache, ANewModelAtTheSamePathReplacesTheOld) {
   for (uint32_t seed = 1; seed <= 3; ++seed) {
     const File file = linear_layers(64, 3, seed).file();
-    const auto model = must(runtime::Model::open(folder_.write("model.xnng", file), {.cache_folder = cache_}));
+    const auto model = must(runtime::Model::open(folder_.write("model.xnng", file), {.cache_folder = cache_.c_str()}));
     EXPECT_EQ(run(*must(runtime::Session::create(model)), {x_}), run(*start(file), {x_}));
     EXPECT_EQ(files().size(), 1U);
   }

@@ -8,9 +8,9 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include "formats/npz.h"
 #include "schema/program/file_header.h"
 #include "test/support/files.h"
-#include "formats/npz.h"
 
 namespace xg::tools {
 namespace {

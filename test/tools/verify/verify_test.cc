@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "base/os/temporary_file.h"
+#include "lowering/calibration/call_source.h"
 #include "schema/program/container.h"
 #include "test/lowering/calibration/fixture.h"
 #include "test/support/files.h"
-#include "lowering/calibration/call_source.h"
 #include "tools/verify/layer_errors.h"
+#include "tools/verify/pass_checker.h"
 #include "tools/verify/step_checker.h"
-#include "base/os/temporary_path.h"
 
 namespace xg::tools {
 namespace {
@@ -42,7 +43,7 @@ class Verify : public ModelTest {
       const Tensor tensor = evaluate_constant(value).dense();
       return std::string(reinterpret_cast<const char*>(tensor.data), tensor.bytes().size());
     };
-    const TemporaryPath temporary;
+    const TemporaryPath temporary = or_throw(TemporaryPath::create());
     AtomicFile file = or_throw(AtomicFile::create(temporary.path()));
     opened_.written = serializer::write_xnng(graph(), file);
     std::string contents(file.size(), '\0');
@@ -110,6 +111,25 @@ TEST_F(Verify, ANanInABranchThatIsNotTakenIsNoFault) {
   const Value is_large = binary(Fn::kLess, scalar(100), reduce(ReduceOp::kSum, x, {0, 1}));
   lower(where(is_large, untaken, dense("plain", x, 7)));
   EXPECT_EQ(departure(), "");
+}
+
+TEST_F(Verify, NamesThePassThatChangedTheResults) {
+  const Value scores = three_layers();
+  output("result", scores);
+  const CallSource calls = draw_calls(2);
+  PassChecker versions;
+  const auto change = [&](const char* stage, Value result, bool keeps_results) {
+    graph().outputs[0].value = result;
+    versions.record(stage, graph(), keeps_results);
+    return versions.check(graph(), calls).value_or("");
+  };
+  EXPECT_EQ(change("import", scores, false), "");
+  EXPECT_EQ(change("rounding", binary(Fn::kDivide, binary(Fn::kMultiply, scores, 3), 3), true), "");
+  const Value doubled = binary(Fn::kMultiply, scores, 2);
+  EXPECT_EQ(change("on_purpose", doubled, false), "");
+  EXPECT_THAT(change("faulty", binary(Fn::kMultiply, doubled, 1.002), true),
+              HasSubstr("pass faulty changes output result"));
+  EXPECT_THAT(change("later", binary(Fn::kMultiply, scores, 2.004), true), HasSubstr("pass faulty"));
 }
 
 TEST_F(Verify, DriftDoesNotPileUp) {

@@ -1,27 +1,43 @@
 package org.xnngraph;
 
+import java.io.ByteArrayOutputStream;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 
 /** A .xnng file and its packed weights, which all its sessions share. Any thread may use it. */
 public final class Model implements AutoCloseable {
   /** How a model is opened. */
   public static final class Options {
-    private String cacheFolder = "";
-    private boolean xnnpackOnly;
+    private final Map<String, String> values = new HashMap<>();
 
     /** Keeps the packed weights in this folder, so that the next load is quick. */
     public Options cacheFolder(String folder) {
-      cacheFolder = folder;
-      return this;
+      return set("cache", folder);
     }
 
     /** Runs delegates on XNNPACK even where a fast path is faster. */
     public Options xnnpackOnly(boolean only) {
-      xnnpackOnly = only;
+      return set("xnnpack_only", only ? "on" : "");
+    }
+
+    /** The names are those of named_options.h. */
+    private Options set(String name, String value) {
+      values.put(name, value);
       return this;
+    }
+
+    private byte[] encode() {
+      ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+      for (Map.Entry<String, String> entry : values.entrySet()) {
+        for (byte[] text : new byte[][] {Native.encode(entry.getKey()), Native.encode(entry.getValue())}) {
+          bytes.write(text, 0, text.length);
+        }
+      }
+      return bytes.toByteArray();
     }
   }
 
@@ -45,7 +61,7 @@ public final class Model implements AutoCloseable {
   }
 
   public static Model open(String path, Options options) {
-    return new Model(Native.openPath(Native.encode(path), Native.encode(options.cacheFolder), options.xnnpackOnly), null);
+    return new Model(Native.openPath(Native.encode(path), options.encode()), null);
   }
 
   public static Model open(int descriptor, long offset, long length) {
@@ -57,8 +73,7 @@ public final class Model implements AutoCloseable {
     if (offset < 0 || length < 0) {
       throw new IllegalArgumentException("the offset and the length must not be negative");
     }
-    byte[] cacheFolder = Native.encode(options.cacheFolder);
-    return new Model(Native.openDescriptor(descriptor, offset, length, cacheFolder, options.xnnpackOnly), null);
+    return new Model(Native.openDescriptor(descriptor, offset, length, options.encode()), null);
   }
 
   public static Model open(ByteBuffer file) {
@@ -69,7 +84,7 @@ public final class Model implements AutoCloseable {
   public static Model open(ByteBuffer file, Options options) {
     Native.requireDirect(file);
     ByteBuffer memory = file.slice();
-    return new Model(Native.openBuffer(memory, Native.encode(options.cacheFolder), options.xnnpackOnly), memory);
+    return new Model(Native.openBuffer(memory, options.encode()), memory);
   }
 
   public List<Port> inputs() {

@@ -29,11 +29,11 @@ final class Native {
     }
   }
 
-  static native long openPath(byte[] path, byte[] cacheFolder, boolean xnnpackOnly);
+  static native long openPath(byte[] path, byte[] options);
 
-  static native long openDescriptor(int descriptor, long offset, long length, byte[] cacheFolder, boolean xnnpackOnly);
+  static native long openDescriptor(int descriptor, long offset, long length, byte[] options);
 
-  static native long openBuffer(ByteBuffer file, byte[] cacheFolder, boolean xnnpackOnly);
+  static native long openBuffer(ByteBuffer file, byte[] options);
 
   static native Port[] ports(long model, boolean inputs);
 

@@ -1,0 +1,49 @@
+#include "schema/program/features.h"
+
+#include <algorithm>
+#include <set>
+
+#include "schema/program/map_ops.h"
+
+namespace xg::schema {
+namespace {
+
+struct Feature {
+  std::string_view name;
+  bool (*is_needed)(const fb::ProgramT& program, const fb::WorkUnion& work);  // Asked for each step.
+};
+
+// A new MapOp names its own, in map_ops.h.
+constexpr Feature kFeatures[] = {
+    {"float64-product", [](const auto&, const auto& work) { return work.type == fb::Work::DoubleProduct; }},
+    {"methods", [](const auto& program, const auto&) { return program.methods.size() > 1; }},
+    {"replacing-mask",
+     [](const auto&, const auto& work) { return work.AsAttention() != nullptr && work.AsAttention()->mask_replaces; }},
+};
+
+}  // namespace
+
+std::vector<std::string> features_of(const fb::ProgramT& program) {
+  std::set<std::string_view> names;
+  for (const auto& method : program.methods) {
+    for (const auto& step : method->steps) {
+      for (const Feature& feature : kFeatures) {
+        if (feature.is_needed(program, step->work)) names.insert(feature.name);
+      }
+      if (const fb::MapT* map = step->work.AsMap()) {
+        for (const fb::MapInstruction& instruction : map->code) names.insert(about(instruction.op()).feature);
+      }
+    }
+  }
+  names.erase("");
+  return {names.begin(), names.end()};
+}
+
+bool is_known_feature(std::string_view name) {
+  return std::any_of(std::begin(kFeatures), std::end(kFeatures),
+                     [&](const Feature& row) { return row.name == name; }) ||
+         std::any_of(kMapOps.begin(), kMapOps.end(),
+                     [&](const MapOpInfo& row) { return !name.empty() && row.feature == name; });
+}
+
+}  // namespace xg::schema
