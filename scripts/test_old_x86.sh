@@ -5,7 +5,7 @@ source "$(dirname "$0")/common.sh"
 require_packages qemu-user
 build_preset release runtime_test golden_test
 
-for cpu in core2duo Nehalem SandyBridge,-x2apic,-tsc-deadline; do
+for cpu in Penryn SandyBridge,-x2apic,-tsc-deadline; do
   echo "$cpu"
   qemu-x86_64 -cpu $cpu build/release/test/runtime_test --gtest_brief=1 --gtest_filter='Accuracy.*:Delegate.*'
   qemu-x86_64 -cpu $cpu build/release/test/golden_test test/golden/*.xnng

@@ -1,5 +1,7 @@
 #include "runtime/delegate/delegate.h"
 
+#include <cpuinfo.h>
+
 #include <algorithm>
 #include <cmath>
 #include <string_view>
@@ -101,6 +103,12 @@ Status check_xnnpack_can_run(const xnn::CheckedGraph& graph, const xnn::Node& no
   const xnn::Value& filter = graph.input(node, 1);
   XG_TRY(unsupported_unless(filter.datatype != XNNDatatype::qbint4 || this_cpu() != Cpu::kBeforeAvx2,
                             "without AVX2, 4-bit groups need a float32 input and output"));
+#if CPUINFO_ARCH_X86_64
+  XG_TRY(unsupported_unless(filter.datatype != XNNDatatype::qcint8 ||
+                                graph.input(node, 0).datatype != XNNDatatype::fp32 || !cpuinfo_initialize() ||
+                                cpuinfo_has_x86_sse4_1(),
+                            "int8 weights on a float32 input need SSE4.1"));
+#endif
   const bool multiplies_bytes = (filter.datatype == XNNDatatype::qint8 || filter.datatype == XNNDatatype::qcint8) &&
                                 graph.input(node, 0).datatype != XNNDatatype::fp32;
   return unsupported_unless(!multiplies_bytes || this_cpu() != Cpu::kArm ||

@@ -68,7 +68,7 @@ constexpr FastPathRow kRows[] = {
     {"sliding depthwise", kStaticInt8, kAvx512, suits_sliding, make_sliding_depthwise},
     {"int8 depthwise", kStaticInt8, kAvx2 | kAvx512, is_depthwise, make_int8_depthwise},
     {"int8 product", kStaticInt8, kPlainArm, is_lowest_product, make_int8_product, true},
-    {"int8 depthwise", kStaticInt8, kPlainArm | kDotArm, is_lowest_depthwise, make_int8_depthwise, true},
+    {"int8 depthwise", kStaticInt8, kOldX86 | kPlainArm | kDotArm, is_lowest_depthwise, make_int8_depthwise, true},
 
     {"int8 product", kDynamicInt8, kAvx2, is_product, make_int8_product},
     {"int8 dot product", kDynamicInt8, kAvx512, is_product, make_int8_dot_product},
