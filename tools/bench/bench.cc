@@ -146,7 +146,7 @@ BenchResult bench(const ModelFile& file, std::optional<std::vector<formats::Arra
   const runtime::Model::Handle model = file.open(options.model.plain());
   const auto session = or_throw(runtime::Session::create(model, options.session));
 
-  BenchResult result;
+  BenchResult result{.model = model};
   result.load_ms = loading.seconds() * 1e3;
   result.threads = session->threads();
   result.simd_target = runtime::simd_target();

@@ -31,6 +31,7 @@ struct Profile {
 };
 
 struct BenchResult {
+  runtime::Model::Handle model;  // The profiles name its fast paths.
   size_t threads = 0;
   std::string simd_target;
   double load_ms = 0;
