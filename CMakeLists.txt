@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.24...4.0)
 project(xnngraph VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "An XNNPACK delegate serializer and runtime")
 
 option(XNNGRAPH_BUILD_LOWERING "Build the lowering side and the command, not only the runtime" ${PROJECT_IS_TOP_LEVEL})
+option(XNNGRAPH_BUILD_TEXT "Build the text library: tokenizers, chat templates and generation" ${PROJECT_IS_TOP_LEVEL})
 option(XNNGRAPH_BUILD_JAVA "Build the JNI library, and off Android the jar" OFF)
 option(XNNGRAPH_BUILD_PYTHON "Build the Python module" OFF)
 option(XNNGRAPH_INSTALL "Define the install rules and the CMake package" ${PROJECT_IS_TOP_LEVEL})
@@ -19,6 +20,10 @@ xg_add_library(base LEAN LINK xg::cpuinfo)
 xg_add_library(schema LEAN LINK xg_base xg::flatbuffers xg::xxhash)
 add_dependencies(xg_schema xg_schema_headers)
 xg_add_library(runtime LEAN LINK xg_schema xg::xnnpack xg::highway)
+
+if(XNNGRAPH_BUILD_TEXT)
+  xg_add_library(tasks LINK xg_base xg::json xg::pcre2 xg::utf8proc)
+endif()
 
 if(XNNGRAPH_BUILD_LOWERING)
   xg_add_library(formats LINK xg_base xg::zlib)

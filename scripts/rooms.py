@@ -13,6 +13,7 @@ MAY_INCLUDE = {
     "formats": "",
     "schema": "",
     "runtime": "schema third-party/pthreadpool",
+    "tasks": "",
     "graph": "",
     "importers": "formats graph",
     "passes": "graph",

@@ -6,6 +6,7 @@ set(schema_links xg_schema)
 set(runtime_links xg_runtime)
 set(graph_links xg_graph)
 set(importers_links xg_importers)
+set(tasks_links xg_tasks)
 
 function(xg_configure_test target)
   xg_configure_target(${target} test)
