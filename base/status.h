@@ -19,6 +19,7 @@ enum class Code : uint8_t {
   kOutOfMemory,
   kNeedsReset,  // An earlier call failed after it had changed the session's state.
   kInternal,
+  kCancelled,
 };
 
 // Success, or a code with a message that stands alone. Success allocates nothing.

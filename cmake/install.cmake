@@ -2,16 +2,19 @@
 
 include(CMakePackageConfigHelpers)
 
-# The installed static library is one archive with every dependency inside, which is also what Xcode wants.
-set(merged "${PROJECT_BINARY_DIR}/lib/libxnngraph.a")
-set(parts $<TARGET_FILE:xg_runtime> $<TARGET_FILE:xg_schema> $<TARGET_FILE:xg_base>
-  ${xg_xnnpack_archives} ${xg_cpuinfo_archives} ${xg_highway_archives} ${xg_xxhash_archives})
-add_custom_command(OUTPUT "${merged}" VERBATIM
-  DEPENDS ${parts} "${CMAKE_CURRENT_LIST_DIR}/merge_archives.cmake"
-  COMMAND "${CMAKE_COMMAND}" "-DAR=${CMAKE_AR}" "-DUSE_LIBTOOL=${APPLE}" "-DOUTPUT=${merged}" "-DPARTS=${parts}"
-    -P "${CMAKE_CURRENT_LIST_DIR}/merge_archives.cmake")
-add_custom_target(xnngraph_merged_archive ALL DEPENDS "${merged}")
-install(FILES "${merged}" TYPE LIB)
+# xg_install_merged(<target> <file name> <archive>...). An installed static library is one archive with its dependencies
+# inside, which is also what Xcode wants.
+function(xg_install_merged target file_name)
+  set(merged "${PROJECT_BINARY_DIR}/lib/${file_name}")
+  set(script "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/merge_archives.cmake")
+  add_custom_command(OUTPUT "${merged}" VERBATIM DEPENDS ${ARGN} "${script}"
+    COMMAND "${CMAKE_COMMAND}" "-DAR=${CMAKE_AR}" "-DUSE_LIBTOOL=${APPLE}" "-DOUTPUT=${merged}" "-DPARTS=${ARGN}" -P "${script}")
+  add_custom_target(${target} ALL DEPENDS "${merged}")
+  install(FILES "${merged}" TYPE LIB)
+endfunction()
+
+xg_install_merged(xnngraph_merged_archive libxnngraph.a $<TARGET_FILE:xg_runtime> $<TARGET_FILE:xg_schema>
+  $<TARGET_FILE:xg_base> ${xg_xnnpack_archives} ${xg_cpuinfo_archives} ${xg_highway_archives} ${xg_xxhash_archives})
 
 # A C program that links the archive needs the C++ library too.
 set(cxx_libraries ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
@@ -25,6 +28,12 @@ install(TARGETS xnngraph_runtime_static xnngraph_runtime_shared EXPORT xnngraph)
 install(DIRECTORY runtime/include/ TYPE INCLUDE)
 install(FILES bindings/swift/module.modulemap DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/xnngraph")
 install(FILES LICENSE TYPE DOC)
+if(XNNGRAPH_BUILD_TEXT)
+  xg_install_merged(xnngraph_text_archive libxnngraph_text.a $<TARGET_FILE:xg_tasks> ${xg_pcre2_archives}
+    ${xg_utf8proc_archives} ${xg_xgrammar_archives})
+  install(TARGETS xnngraph_text xnngraph_text_static EXPORT xnngraph)
+  install(DIRECTORY tasks/include/ TYPE INCLUDE)
+endif()
 if(XNNGRAPH_BUILD_LOWERING)
   install(TARGETS xnngraph_lowering xnngraph_command EXPORT xnngraph)
   install(DIRECTORY lowering/include/ TYPE INCLUDE)

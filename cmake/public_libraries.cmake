@@ -1,4 +1,4 @@
-# The targets that other projects link: xnngraph::runtime_static, xnngraph::runtime_shared and xnngraph::lowering.
+# The targets that other projects link: xnngraph::runtime_static, runtime_shared, text, text_static and lowering.
 
 include(GNUInstallDirs)
 
@@ -34,6 +34,18 @@ if(BUILD_SHARED_LIBS)
   add_library(xnngraph::runtime ALIAS xnngraph_runtime_shared)
 else()
   add_library(xnngraph::runtime ALIAS xnngraph_runtime_static)
+endif()
+
+if(XNNGRAPH_BUILD_TEXT)
+  add_library(xnngraph_text_static INTERFACE)
+  target_link_libraries(xnngraph_text_static INTERFACE "$<BUILD_INTERFACE:$<LINK_ONLY:xg_tasks>>"
+    "$<INSTALL_INTERFACE:$<INSTALL_PREFIX>/${CMAKE_INSTALL_LIBDIR}/libxnngraph_text.a>" xnngraph_runtime_static)
+  xg_publish(text_static tasks/include)
+
+  xg_add_shared_library(text xnngraph_text xg_tasks "xnng_text_*" "xnng_tokenizer_*" "xnng_generator_*")
+  target_link_libraries(xnngraph_text PUBLIC xnngraph_runtime_shared)
+  set_target_properties(xnngraph_text PROPERTIES INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin,iOS>,@loader_path,$ORIGIN>")
+  xg_publish(text tasks/include)
 endif()
 
 if(XNNGRAPH_BUILD_LOWERING)

@@ -50,7 +50,7 @@ endfunction()
 
 function(xg_set_includes target)
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/runtime/include"
-    "${PROJECT_SOURCE_DIR}/lowering/include")
+    "${PROJECT_SOURCE_DIR}/lowering/include" "${PROJECT_SOURCE_DIR}/tasks/include")
   target_include_directories(${target} SYSTEM PRIVATE "${xg_generated_dir}")
   target_compile_definitions(${target} PRIVATE XG_VERSION="${PROJECT_VERSION}")
 endfunction()

@@ -88,6 +88,8 @@ std::string entry_name(std::string name, std::set<std::string>& taken) {
   return cat(unique, kSuffix);
 }
 
+}  // namespace
+
 std::vector<Array> parse_arrays(const SharedBytes& file) {
   std::vector<Array> arrays;
   if (looks_like_npy(file.bytes)) {
@@ -105,8 +107,6 @@ std::vector<Array> parse_arrays(const SharedBytes& file) {
   }
   return arrays;
 }
-
-}  // namespace
 
 std::vector<Array> read_arrays(const std::string& path) {
   const SharedBytes file = map_file(path);

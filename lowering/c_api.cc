@@ -5,11 +5,11 @@
 #include <cmath>
 #include <memory>
 
+#include "base/c_options.h"
 #include "base/error.h"
 #include "base/os/overwrite.h"
 #include "lowering/calibration/call_source.h"
 #include "lowering/lower.h"
-#include "runtime/api/c_options.h"
 
 namespace xg::lowering {
 namespace {
@@ -73,7 +73,7 @@ xnng_status xnng_lower(const char* source, const char* destination, const xnng_l
   if (report != nullptr) *report = nullptr;
   auto result = xg::catching([&] {
     return lower_files(required(source, "source"), required(destination, "destination"),
-                       xg::or_throw(xg::runtime::read_options(options)));
+                       xg::or_throw(xg::read_options(options)));
   });
   if (!result.ok()) {
     last_error = xg::printable(result.status().message());

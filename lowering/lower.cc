@@ -84,8 +84,27 @@ std::string details_of(const graph::Module& module, const QuantizationReport& qu
              " of weights before, a file of ", format_bytes(file_bytes), " after\n");
 }
 
+// An archive of several programs gives a method for each, called by its own name, after `file.name` if there is one.
+std::vector<importers::MethodSource> methods_of(std::span<const MethodFile> files) {
+  std::vector<importers::MethodSource> sources;
+  for (const MethodFile& file : files) {
+    const formats::SharedBytes archive = formats::map_file(file.path);
+    const std::vector<std::string> programs = within(file.path, [&] { return importers::program_names(archive); });
+    const std::string sole = file.name.empty() ? graph::kSoleMethodName : file.name;
+    const std::string prefix = file.name.empty() ? "" : file.name + '.';
+    for (const std::string& program : programs) {
+      sources.push_back({programs.size() == 1 ? sole : prefix + program, file.path, archive, program});
+    }
+  }
+  if (sources.empty()) fail(Code::kInvalidArgument, "there is no method to lower");
+  return sources;
+}
+
 // The stages, in order.
 LowerReport lower_exports(Sources sources, const std::string& destination, const LowerOptions& options) {
+  if (sources.size() > 1 && (names_pte(destination) || options.calibration.count > 0)) {
+    refuse("several methods can neither be calibrated nor go into a .pte");
+  }
   AtomicFile file = or_throw(AtomicFile::create(destination));
   passes::Tally tally;
 
@@ -107,25 +126,18 @@ LowerReport lower_exports(Sources sources, const std::string& destination, const
 }  // namespace
 
 Result<LowerReport> lower(const std::string& source, const std::string& destination, const LowerOptions& options) {
-  return catching([&] {
-    check_quantization_options(options);
-    const importers::MethodSource sole = {graph::kSoleMethodName, source, formats::map_file(source)};
-    return executorch::looks_like_pte(sole.file.bytes) ? lower_pte(source, destination, options)
-                                                       : lower_exports({&sole, 1}, destination, options);
-  });
+  const MethodFile sole = {"", source};
+  return lower_methods({&sole, 1}, destination, options);
 }
 
 Result<LowerReport> lower_methods(std::span<const MethodFile> methods, const std::string& destination,
                                   const LowerOptions& options) {
   return catching([&] {
     check_quantization_options(options);
-    if (methods.empty()) fail(Code::kInvalidArgument, "there is no method to lower");
-    if (methods.size() > 1 && (names_pte(destination) || options.calibration.count > 0)) {
-      refuse("several methods can neither be calibrated nor go into a .pte");
-    }
-    std::vector<importers::MethodSource> sources;
-    for (const auto& [name, path] : methods) sources.push_back({name, path, formats::map_file(path)});
-    return lower_exports(sources, destination, options);
+    const bool is_sole = methods.size() == 1 && methods[0].name.empty();
+    return is_sole && executorch::looks_like_pte(formats::map_file(methods[0].path).bytes)
+               ? lower_pte(methods[0].path, destination, options)
+               : lower_exports(methods_of(methods), destination, options);
   });
 }
 

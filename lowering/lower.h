@@ -24,7 +24,7 @@ struct LowerReport {
 Result<LowerReport> lower(const std::string& source, const std::string& destination, const LowerOptions& options = {});
 
 struct MethodFile {
-  std::string name;
+  std::string name;  // Empty for "forward", or for the names that an archive gives its several programs.
   std::string path;  // Of a .pt2.
 };
 

@@ -26,7 +26,7 @@ require_packages() {
 }
 
 require_build_tools() {
-  require_packages build-essential ca-certificates cmake git ninja-build python3
+  require_packages build-essential ca-certificates cmake git ninja-build python3 python3-pip
 }
 
 # build_preset PRESET [TARGET...]
@@ -40,7 +40,8 @@ build_preset() {
 
 # install_package PREFIX
 install_package() {
-  build_preset release xnngraph_command xnngraph_runtime_shared xnngraph_merged_archive xnngraph_lowering
+  build_preset release xnngraph_command xnngraph_runtime_shared xnngraph_merged_archive xnngraph_lowering \
+    xnngraph_text xnngraph_text_archive
   cmake --install build/release --prefix "$1" --strip > /dev/null
 }
 

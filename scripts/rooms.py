@@ -20,10 +20,10 @@ MAY_INCLUDE = {
     "visitors": "graph schema",
     "serializer": "graph schema visitors",
     "executorch": "graph schema serializer",
-    "lowering": "executorch formats graph importers passes runtime serializer",
-    "tools": "executorch formats graph importers lowering passes runtime schema serializer",
-    "bindings/java": "runtime/api/named_options.h",
-    "bindings/python": "formats lowering runtime/api tools",
+    "lowering": "executorch formats graph importers passes runtime schema serializer",
+    "tools": "executorch formats graph importers lowering passes runtime schema serializer tasks/text/settings.h",
+    "bindings/java": "runtime/api/named_options.h tasks/text/settings.h",
+    "bindings/python": "formats lowering runtime/api tasks/text/settings.h tools",
 }
 OWN_SYSTEM_CALLS = "base/os"
 SYSTEM_HEADERS = re.compile(r"(sys|mach|linux)/.*|(dirent|dlfcn|fcntl|link|malloc|pthread|sched|unistd)\.h")

@@ -29,6 +29,7 @@ build_project() {
 
 write_raw_calls "$scratch/calls" "${decoder_calls[@]}"
 build_project examples/cpp example
+[[ -n $(echo Hello | "$scratch/example/chat" test/tasks/generation/fixtures/float.xnng) ]]
 build_project test/package installed -DCALLS="$scratch/calls"
 ctest --test-dir "$scratch/installed" --output-on-failure --no-tests=error
 if [[ "${1:-}" == --subdirectory ]]; then

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-INCLUDE_FOLDERS = [ROOT, ROOT / "runtime/include", ROOT / "lowering/include"]
+INCLUDE_FOLDERS = [ROOT, ROOT / "runtime/include", ROOT / "lowering/include", ROOT / "tasks/include"]
 # Whatever changes a result without being a project header.
 SETTINGS = [
     "scripts/lint-requirements.txt",

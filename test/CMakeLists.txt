@@ -1,7 +1,6 @@
 # The .cc files below test/NAME/ make the executable NAME_test.
 
 # These folders test one library and link no more. The others link everything, and test/support/.
-set(base_links xg_base)
 set(schema_links xg_schema)
 set(runtime_links xg_runtime)
 set(graph_links xg_graph)
@@ -37,6 +36,9 @@ foreach(folder IN LISTS folders)
   endif()
 endforeach()
 
+if(TARGET tasks_test)
+  target_link_libraries(tasks_test PUBLIC xg_runtime)
+endif()
 if(TARGET tools_test)
   add_dependencies(tools_test xnngraph_command)
   target_compile_definitions(tools_test PRIVATE XG_COMMAND="$<TARGET_FILE:xnngraph_command>")

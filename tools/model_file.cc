@@ -9,6 +9,7 @@
 #include "runtime/session/session.h"
 #include "schema/program/file_header.h"
 #include "schema/xnn/payload.h"
+#include "tools/verify/replay.h"
 
 namespace xg::tools {
 namespace {
@@ -65,8 +66,10 @@ VerifyReport verify_file(const std::string& path, const lowering::CallSource& ca
   const runtime::Model::Handle model = or_throw(runtime::Model::open(path));
   if (const Status status = model->verify_data(); !status.ok()) return {false, status.within(path).message()};
   // Kernels and XNNPACK check their operands only when a session is made.
-  or_throw(runtime::Session::create(model, {.threads = 1}));
-  return {true, cat(path, ": the structure is sound, and the checksums match")};
+  const auto session = or_throw(runtime::Session::create(model, {.threads = threads}));
+  const std::optional<VerifyReport> replayed = replay(*session);
+  return {!replayed || replayed->passed,
+          cat(path, ": the structure is sound, and the checksums match", replayed ? "; " + replayed->text : "")};
 }
 
 }  // namespace xg::tools

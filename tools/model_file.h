@@ -30,7 +30,7 @@ class ModelFile {
   uint64_t lowered_size_ = 0;
 };
 
-// verify() for a .pt2 file. For a .xnng file, a check of its structure and checksums.
+// verify() for a .pt2 file. For a .xnng file, a check of its structure and checksums, and a replay().
 VerifyReport verify_file(const std::string& path, const lowering::CallSource& calls,
                          const lowering::LowerOptions& options, size_t threads);
 

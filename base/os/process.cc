@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <ctime>
 
 #ifdef __APPLE__
 #include <mach/mach.h>
@@ -35,6 +36,16 @@ void return_free_memory() {
 #endif
 }
 
+std::string format_local_time(const std::string& format) {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  localtime_r(&now, &parts);
+  char text[1024];
+  return {text, std::strftime(text, sizeof text, format.c_str(), &parts)};
+}
+
+bool input_comes_from_terminal() { return isatty(STDIN_FILENO) != 0; }
+bool output_goes_to_terminal() { return isatty(STDOUT_FILENO) != 0; }
 bool errors_go_to_terminal() { return isatty(STDERR_FILENO) != 0; }
 
 }  // namespace xg

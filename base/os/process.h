@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 namespace xg {
 
 double resident_bytes();
@@ -7,6 +9,11 @@ double resident_bytes();
 // Gives the system what the allocator holds unused, which could otherwise be reused without counting as growth.
 void return_free_memory();
 
+// The present time by strftime(); empty if that takes over 1 KB.
+std::string format_local_time(const std::string& format);
+
+bool input_comes_from_terminal();
+bool output_goes_to_terminal();
 bool errors_go_to_terminal();
 
 }  // namespace xg

@@ -2,6 +2,10 @@ add_library(xnngraph_jni SHARED jni.cc)
 xg_set_options(xnngraph_jni lean)
 xg_set_includes(xnngraph_jni)
 target_link_libraries(xnngraph_jni PRIVATE xnngraph::runtime_static)
+if(XNNGRAPH_BUILD_TEXT)
+  target_sources(xnngraph_jni PRIVATE jni_text.cc)
+  target_link_libraries(xnngraph_jni PRIVATE xnngraph::text_static)
+endif()
 xg_export_only(xnngraph_jni "Java_*")
 
 # On Android, jni.h is a system header and Gradle compiles the Java sources.

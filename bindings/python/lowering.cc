@@ -3,6 +3,7 @@
 #include "base/os/overwrite.h"
 #include "bindings/python/native.h"
 #include "formats/npz.h"
+#include "lowering/attachments.h"
 #include "lowering/calibration/call_source.h"
 #include "tools/model_file.h"
 
@@ -90,13 +91,15 @@ class Callbacks {
   std::exception_ptr raised_;
 };
 
-nb::tuple lower(const nb::bytes& source, const nb::bytes& destination, const nb::dict& options,
-                const nb::list& calibration) {
+nb::tuple lower(const std::vector<std::tuple<std::string, nb::bytes>>& sources, const nb::bytes& destination,
+                const nb::dict& options, const nb::list& calibration) {
   Callbacks callbacks;
   const lowering::LowerOptions resolved = callbacks.lower_options(options, calibration);
-  const lowering::LowerReport report = callbacks.finish([&, from = to_path(source), to = to_path(destination)] {
-    or_throw(refuse_overwriting({to}, {from}));
-    return or_throw(lowering::lower(from, to, resolved));
+  std::vector<lowering::MethodFile> methods;
+  for (const auto& [name, path] : sources) methods.push_back({name, to_path(path)});
+  const lowering::LowerReport report = callbacks.finish([&, to = to_path(destination)] {
+    for (const lowering::MethodFile& method : methods) or_throw(refuse_overwriting({to}, {method.path}));
+    return or_throw(lowering::lower_methods(methods, to, resolved));
   });
   return nb::make_tuple(to_text(printable(report.text)), report.file_bytes, report.delegate_steps, report.kernel_steps,
                         report.sqnr_db);
@@ -112,9 +115,20 @@ nb::tuple verify(const nb::bytes& source, const nb::list& calls, const nb::dict&
   return nb::make_tuple(report.passed, to_text(printable(report.text)));
 }
 
+void attach(const nb::bytes& source, const nb::bytes& destination,
+            const std::vector<std::tuple<std::string, nb::bytes>>& blobs,
+            const std::vector<std::tuple<std::string, std::string>>& roles) {
+  lowering::Attachments attachments;
+  for (const auto& [name, bytes] : blobs)
+    attachments.blobs[name] = std::as_bytes(std::span(bytes.c_str(), bytes.size()));
+  for (const auto& [name, role] : roles) attachments.roles[name] = role;
+  without_gil([&, from = to_path(source), to = to_path(destination)] { lowering::attach(from, to, attachments); });
+}
+
 }  // namespace
 
 void define_lowering(nb::module_& module) {
+  module.def("attach", &attach);
   module.def("lower", &lower);
   module.def("verify", &verify);
 }

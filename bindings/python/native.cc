@@ -20,4 +20,5 @@ NB_MODULE(_native, module) {
   module.attr("version") = XG_VERSION;
   xg::python::define_runtime(module);
   xg::python::define_lowering(module);
+  xg::python::define_text(module);
 }

@@ -9,6 +9,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
+#include <xnngraph/xnngraph.h>
 
 #include <algorithm>
 
@@ -23,6 +24,9 @@ using RawBytes = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig>;
 
 void define_runtime(nb::module_& module);
 void define_lowering(nb::module_& module);
+void define_text(nb::module_& module);
+
+const xnng_model* model_of(nb::handle model);
 
 // Names in a model, and so messages, need not be valid UTF-8.
 inline nb::str to_text(std::string_view text) {

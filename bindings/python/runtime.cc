@@ -22,6 +22,16 @@ void check(xnng_status status) {
   if (status != XNNG_OK) fail(static_cast<Code>(status), xnng_last_error());
 }
 
+template <typename Read>
+nb::bytes read_bytes(const Read& read) {
+  size_t size = 0;
+  check(without_gil([&] { return read(nullptr, size_t{0}, &size); }));
+  const auto bytes = nb::steal<nb::bytes>(PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(size)));
+  if (!bytes.is_valid()) throw nb::python_error();
+  check(without_gil([&, buffer = const_cast<void*>(bytes.data())] { return read(buffer, size, &size); }));
+  return bytes;
+}
+
 class Model {
  public:
   Model(const nb::bytes& path, const nb::dict& options) {
@@ -37,21 +47,42 @@ class Model {
   const xnng_model* get() const { return model_.get(); }
   const runtime::Model::Handle& inside() const { return model_->model; }
 
-  nb::list ports(bool inputs) const {
+  // (name, inputs, outputs) for each.
+  nb::list methods() const {
+    nb::list methods;
+    while (const xnng_method* method = xnng_model_method(get(), methods.size())) {
+      methods.append(nb::make_tuple(to_text(method->name), describe({method->inputs, method->input_count}),
+                                    describe({method->outputs, method->output_count})));
+    }
+    return methods;
+  }
+
+  nb::list blob_names() const {
+    nb::list names;
+    while (const char* name = xnng_model_blob_name(get(), names.size())) names.append(to_text(name));
+    return names;
+  }
+
+  nb::bytes blob(const std::string& name) const {
+    return read_bytes([&](auto... where) { return xnng_model_read_blob(get(), name.c_str(), where...); });
+  }
+
+ private:
+  static nb::list describe(std::span<const xnng_port* const> all) {
     nb::list ports;
-    while (const xnng_port* port = (inputs ? xnng_model_input : xnng_model_output)(get(), ports.size())) {
+    for (const xnng_port* port : all) {
       nb::list axes;
       for (size_t i = 0; i < port->rank; ++i) {
         axes.append(nb::make_tuple(to_text(port->axis_texts[i]), port->min_shape[i], port->max_shape[i]));
       }
       const nb::object quantization =
           port->is_quantized ? nb::object(nb::make_tuple(port->scale, port->zero_point)) : nb::none();
-      ports.append(nb::make_tuple(to_text(port->name), xnng_dtype_name(port->dtype), axes, quantization));
+      ports.append(
+          nb::make_tuple(to_text(port->name), xnng_dtype_name(port->dtype), axes, quantization, to_text(port->role)));
     }
     return ports;
   }
 
- private:
   std::unique_ptr<xnng_model, void (*)(xnng_model*)> model_{nullptr, xnng_model_close};
 };
 
@@ -72,7 +103,7 @@ nb::tuple copy_of(const xnng_tensor& tensor) {
 
 class Session {
  public:
-  Session(const Model& model, size_t threads) : output_count_(xnng_model_output_count(model.get())) {
+  Session(const Model& model, size_t threads) {
     xnng_session_options options = XNNG_SESSION_OPTIONS_INIT;
     options.threads = threads;
     xnng_session* session = nullptr;
@@ -88,10 +119,10 @@ class Session {
     return {bytes > 0 ? data : this, {bytes}, nb::find(this)};  // Even an empty array needs an address.
   }
 
-  nb::list run() {
+  nb::list run(size_t output_count) {
     check(without_gil([&] { return xnng_session_run(session_.get()); }));
     nb::list outputs;
-    for (size_t index = 0; index < output_count_; ++index) {
+    for (size_t index = 0; index < output_count; ++index) {
       xnng_tensor output;
       check(xnng_session_output(session_.get(), index, &output));
       outputs.append(copy_of(output));
@@ -100,11 +131,18 @@ class Session {
   }
 
   void reset() { check(xnng_session_reset(session_.get())); }
+  void select(size_t method) { check(xnng_session_select_method(session_.get(), method)); }
+  void cancel() { xnng_session_cancel(session_.get()); }
+  nb::bytes save_state() {
+    return read_bytes([&](auto... where) { return xnng_session_save_state(session_.get(), where...); });
+  }
+  void restore_state(const nb::bytes& saved) {
+    check(xnng_session_restore_state(session_.get(), saved.data(), saved.size()));
+  }
   size_t threads() const { return xnng_session_threads(session_.get()); }
 
  private:
   std::unique_ptr<xnng_session, void (*)(xnng_session*)> session_{nullptr, xnng_session_destroy};
-  size_t output_count_;
 };
 
 void convert(std::string_view from, const RawBytes& source, std::string_view to,
@@ -117,11 +155,15 @@ void convert(std::string_view from, const RawBytes& source, std::string_view to,
 
 }  // namespace
 
+const xnng_model* model_of(nb::handle model) { return nb::cast<const Model&>(model).get(); }
+
 void define_runtime(nb::module_& module) {
   module.def("convert", &convert);
   nb::class_<Model>(module, "Model")
       .def(nb::init<const nb::bytes&, const nb::dict&>())
-      .def("ports", &Model::ports)
+      .def("methods", &Model::methods)
+      .def("blob_names", &Model::blob_names)
+      .def("blob", &Model::blob)
       .def("dot", [](const Model& model) { return to_text(tools::model_dot(*model.inside())); })
       .def("xnn_graph", [](const Model& model, size_t step) { return tools::xnn_graph_json(*model.inside(), step); })
       .def("summary", [](const Model& model) {
@@ -131,6 +173,10 @@ void define_runtime(nb::module_& module) {
   nb::class_<Session>(module, "Session")
       .def(nb::init<const Model&, size_t>())
       .def("input_buffer", &Session::input_buffer)
+      .def("select", &Session::select)
+      .def("cancel", &Session::cancel)
+      .def("save_state", &Session::save_state)
+      .def("restore_state", &Session::restore_state)
       .def("run", &Session::run)
       .def("reset", &Session::reset, nb::call_guard<nb::gil_scoped_release>())
       .def("threads", &Session::threads);

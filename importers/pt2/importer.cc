@@ -142,8 +142,8 @@ class Import {
 // Only following the aliases shows which weights are written. If any are, a second pass reads them as state.
 class Export {
  public:
-  explicit Export(const formats::SharedBytes& file)
-      : archive_(file), program_(archive_.read_program()), symbols_(program_) {
+  explicit Export(const formats::SharedBytes& file, const std::string& program = "")
+      : archive_(file, program), program_(archive_.read_program()), symbols_(program_) {
     pass_.emplace(archive_, program_, symbols_, StateNames());
   }
 
@@ -169,11 +169,14 @@ graph::Graph import_pt2(const formats::SharedBytes& file) {
   return sole.finish({sole.written_weights()});
 }
 
+std::vector<std::string> program_names(const formats::SharedBytes& file) { return pt2::Archive::program_names(file); }
+
 graph::Module import_module(std::span<const MethodSource> sources) {
   std::deque<pt2::Export> exports;
   pt2::StateNames state{.are_shared = sources.size() > 1};
   for (const MethodSource& source : sources) {
-    state.names.merge(within(source.path, [&] { return exports.emplace_back(source.file).written_weights(); }));
+    state.names.merge(
+        within(source.path, [&] { return exports.emplace_back(source.file, source.program).written_weights(); }));
   }
   graph::Module module;
   for (const MethodSource& source : sources) {

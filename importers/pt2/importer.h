@@ -16,7 +16,10 @@ struct MethodSource {
   std::string name;
   std::string path;  // For errors.
   formats::SharedBytes file;
+  std::string program;  // If the archive holds several.
 };
+
+std::vector<std::string> program_names(const formats::SharedBytes& file);
 
 // The same for several exports. A weight that any of them writes is state for all that have one of its name.
 graph::Module import_module(std::span<const MethodSource> sources);

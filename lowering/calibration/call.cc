@@ -83,7 +83,7 @@ std::vector<formats::Array> run_call(runtime::Session& session, const Inputs& ca
   set_inputs(session, call);
   or_throw(session.run());
   std::vector<formats::Array> outputs;
-  for (const runtime::PortInfo& port : session.model().outputs()) {
+  for (const runtime::PortInfo& port : session.method().outputs()) {
     const runtime::TensorView view = or_throw(session.output(outputs.size()));
     outputs.push_back({.name = port.name,
                        .dtype = view.dtype,

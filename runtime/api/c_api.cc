@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/api/c_options.h"
+#include "base/c_options.h"
 #include "runtime/api/model_handle.h"
 #include "runtime/kernels/kernels.h"
 #include "runtime/session/session.h"
@@ -14,7 +14,7 @@
 
 struct xnng_session {
   std::unique_ptr<xg::runtime::Session> session;
-  std::vector<xg::runtime::TensorView> outputs;  // Holds the shapes that callers are shown.
+  std::vector<std::vector<xg::runtime::TensorView>> outputs;  // By method. Holds the shapes that callers are shown.
   bool profiling = false;
   std::vector<xnng_step_profile> profile;
   std::vector<std::string> fast_paths;
@@ -25,7 +25,7 @@ namespace {
 using namespace xg;
 using namespace xg::runtime;
 
-static_assert(static_cast<int>(Code::kInternal) == XNNG_INTERNAL_ERROR && static_cast<int>(DType::kBool) == XNNG_BOOL);
+static_assert(static_cast<int>(Code::kCancelled) == XNNG_CANCELLED && static_cast<int>(DType::kBool) == XNNG_BOOL);
 
 std::string& last_error() {
   thread_local std::string message;
@@ -71,9 +71,24 @@ std::vector<xnng_model::Port> translate(std::span<const PortInfo> infos) {
                  held.max.data(),    held.example.data(),
                  held.texts.data(),  info.quantization.has_value(),
                  quantization.scale, quantization.zero_point,
-                 quantization.min,   quantization.max};
+                 quantization.min,   quantization.max,
+                 info.role.c_str()};
   }
   return ports;
+}
+
+xnng_model::Method translate(const Method& method) {
+  const size_t inputs = method.inputs().size();
+  xnng_model::Method held{.ports = translate(method.ports())};
+  for (const xnng_model::Port& port : held.ports) held.pointers.push_back(&port.port);
+  held.method = {method.table().name()->c_str(), inputs, held.pointers.data(), method.outputs().size(),
+                 held.pointers.data() + inputs};
+  return held;
+}
+
+Status check_capacity(size_t capacity, size_t bytes) {
+  if (capacity >= bytes) return {};
+  return failure(Code::kInvalidArgument, "the buffer has ", capacity, " bytes, but ", bytes, " are needed");
 }
 
 template <typename... Source>
@@ -85,7 +100,8 @@ Status open_model(const xnng_model_options* given, xnng_model** result, const So
     XG_TRY(check_array("a constant's data", constant.data, constant.bytes));
   }
   XG_ASSIGN(const Model::Handle model, Model::open(source..., options));
-  *result = new xnng_model{model, translate(model->inputs()), translate(model->outputs())};
+  *result = new xnng_model{model};
+  for (const Method& method : model->methods()) (*result)->methods.push_back(translate(method));
   return {};
 }
 
@@ -103,7 +119,7 @@ Status find_port(std::string_view noun, std::span<const PortInfo> ports, std::st
 }
 
 void record_profile(xnng_session& handle) {
-  const fb::Method& method = handle.session->model().method();
+  const fb::Method& method = handle.session->method().table();
   const std::span<const StepProfile> steps = handle.session->profile();
   handle.profile.resize(steps.size());
   handle.fast_paths.resize(steps.size());
@@ -162,16 +178,18 @@ xnng_status xnng_model_verify(const xnng_model* model) {
   return guarded(__func__, {model}, [&] { return model->model->verify_data(); });
 }
 
-size_t xnng_model_input_count(const xnng_model* model) { return model == nullptr ? 0 : model->inputs.size(); }
+size_t xnng_model_input_count(const xnng_model* model) { return model == nullptr ? 0 : model->model->inputs().size(); }
 
-size_t xnng_model_output_count(const xnng_model* model) { return model == nullptr ? 0 : model->outputs.size(); }
+size_t xnng_model_output_count(const xnng_model* model) {
+  return model == nullptr ? 0 : model->model->outputs().size();
+}
 
 const xnng_port* xnng_model_input(const xnng_model* model, size_t index) {
-  return index < xnng_model_input_count(model) ? &model->inputs[index].port : nullptr;
+  return index < xnng_model_input_count(model) ? model->methods[0].method.inputs[index] : nullptr;
 }
 
 const xnng_port* xnng_model_output(const xnng_model* model, size_t index) {
-  return index < xnng_model_output_count(model) ? &model->outputs[index].port : nullptr;
+  return index < xnng_model_output_count(model) ? model->methods[0].method.outputs[index] : nullptr;
 }
 
 xnng_status xnng_model_find_input(const xnng_model* model, const char* name, size_t* index) {
@@ -186,12 +204,45 @@ xnng_status xnng_model_find_output(const xnng_model* model, const char* name, si
                  [&] { return find_port("output", model->model->outputs(), name, *index); });
 }
 
+size_t xnng_model_method_count(const xnng_model* model) { return model == nullptr ? 0 : model->methods.size(); }
+
+const xnng_method* xnng_model_method(const xnng_model* model, size_t index) {
+  return index < xnng_model_method_count(model) ? &model->methods[index].method : nullptr;
+}
+
+xnng_status xnng_model_find_method(const xnng_model* model, const char* name, size_t* index) {
+  clear(index);
+  return guarded(__func__, {model, name, index}, [&]() -> Status {
+    XG_ASSIGN(*index, model->model->find_method(name));
+    return {};
+  });
+}
+
+const char* xnng_model_blob_name(const xnng_model* model, size_t index) {
+  const auto* blobs = model == nullptr ? nullptr : model->model->program().blobs();
+  return index < length(blobs) ? blobs->Get(static_cast<uint32_t>(index))->name()->c_str() : nullptr;
+}
+
+xnng_status xnng_model_read_blob(const xnng_model* model, const char* name, void* buffer, size_t capacity,
+                                 size_t* bytes) {
+  clear(bytes);
+  return guarded(__func__, {model, name, bytes}, [&]() -> Status {
+    const fb::Blob* blob = model->model->find_blob(name);
+    if (blob == nullptr) return failure(Code::kInvalidArgument, "the model has no blob \"", printable(name), "\"");
+    *bytes = static_cast<size_t>(blob->data()->size());
+    if (buffer == nullptr) return {};
+    XG_TRY(check_capacity(capacity, *bytes));
+    return model->model->read_blob(*blob, static_cast<std::byte*>(buffer));
+  });
+}
+
 xnng_status xnng_session_create(const xnng_model* model, const xnng_session_options* options, xnng_session** session) {
   clear(session);
   return guarded(__func__, {model, session}, [&]() -> Status {
     XG_ASSIGN(const xnng_session_options plain, read_options(options));
     XG_ASSIGN(std::unique_ptr<Session> made, Session::create(model->model, {.threads = plain.threads}));
-    *session = new xnng_session{std::move(made), std::vector<TensorView>(model->outputs.size())};
+    *session = new xnng_session{std::move(made)};
+    for (const Method& method : model->model->methods()) (*session)->outputs.emplace_back(method.outputs().size());
     return {};
   });
 }
@@ -200,6 +251,10 @@ void xnng_session_destroy(xnng_session* session) { delete session; }
 
 size_t xnng_session_threads(const xnng_session* session) {
   return session == nullptr ? 0 : session->session->threads();
+}
+
+xnng_status xnng_session_select_method(xnng_session* session, size_t index) {
+  return guarded(__func__, {session}, [&] { return session->session->select(index); });
 }
 
 xnng_status xnng_session_set_input(xnng_session* session, size_t index, const xnng_tensor* tensor) {
@@ -238,7 +293,7 @@ xnng_status xnng_session_output(xnng_session* session, size_t index, xnng_tensor
   clear(tensor);
   return guarded(__func__, {session, tensor}, [&]() -> Status {
     XG_ASSIGN(const TensorView found, session->session->output(index));
-    const TensorView& view = session->outputs[index] = found;
+    const TensorView& view = session->outputs[session->session->selected()][index] = found;
     *tensor = {static_cast<xnng_dtype>(view.dtype), view.shape().size(), view.sizes.data(), view.data,
                static_cast<size_t>(view.elements()) * size_of(view.dtype)};
     return {};
@@ -247,6 +302,23 @@ xnng_status xnng_session_output(xnng_session* session, size_t index, xnng_tensor
 
 xnng_status xnng_session_reset(xnng_session* session) {
   return guarded(__func__, {session}, [&] { return session->session->reset(); });
+}
+
+void xnng_session_cancel(xnng_session* session) {
+  if (session != nullptr) session->session->cancel();
+}
+
+xnng_status xnng_session_save_state(xnng_session* session, void* buffer, size_t capacity, size_t* bytes) {
+  clear(bytes);
+  return guarded(__func__, {session, bytes}, [&]() -> Status {
+    XG_ASSIGN(*bytes,
+              session->session->save_state({static_cast<std::byte*>(buffer), buffer == nullptr ? 0 : capacity}));
+    return buffer == nullptr ? Status() : check_capacity(capacity, *bytes);
+  });
+}
+
+xnng_status xnng_session_restore_state(xnng_session* session, const void* data, size_t bytes) {
+  return guarded(__func__, {session, data}, [&] { return session->session->restore_state(bytes_at(data, bytes)); });
 }
 
 xnng_status xnng_session_set_profiling(xnng_session* session, bool on) {

@@ -15,7 +15,12 @@ struct xnng_model {
     std::vector<const char*> texts;
   };
 
+  struct Method {
+    xnng_method method{};
+    std::vector<Port> ports;  // The inputs, and then the outputs.
+    std::vector<const xnng_port*> pointers;
+  };
+
   xg::runtime::Model::Handle model;
-  std::vector<Port> inputs;
-  std::vector<Port> outputs;
+  std::vector<Method> methods;
 };

@@ -1,6 +1,7 @@
 // Attention works on tiles of the queries that share a key head, so that keys and values are read once for each tile.
 // In a wide tile each query has a lane, and keys come a block at a time under a running softmax. A decoding step has
-// too few queries to fill the lanes; its vectors run along the channels and the keys instead.
+// too few queries to fill the lanes; its vectors run along the channels and the keys instead. A narrow tile's rows
+// do not depend on each other, to the last bit, so a cache gets those however many tokens a call has.
 
 #include <limits>
 #include <optional>
@@ -15,6 +16,7 @@ namespace {
 
 constexpr int64_t kKeyBlock = 64;
 constexpr int64_t kWidestTile = 16 * kTileVectors;
+constexpr int64_t kNarrowTile = 24;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 // The keys or values of one head, with contiguous rows.
@@ -66,8 +68,8 @@ class AttentionKernel final : public Step {
     }
 
     const int64_t queries = heads_per_group_ * tokens_;
-    wide_ = queries >= std::max<int64_t>(loops_.lanes * 3 / 4 + 1, 7);
-    tile_ = wide_ ? loops_.lanes * kTileVectors : queries;
+    wide_ = !value.is_state && queries >= std::max<int64_t>(loops_.lanes * 3 / 4 + 1, 7);
+    tile_ = wide_ ? loops_.lanes * kTileVectors : std::min(queries, kNarrowTile);
     tiles_ = ceil_div(queries, tile_);
     score_stride_ = wide_ ? tile_ : round_up<int64_t>(keys_, 16);
     result_stride_ = wide_ ? tile_ : round_up(channels_, loops_.lanes);
@@ -172,6 +174,7 @@ class AttentionKernel final : public Step {
       tile.end = std::max(tile.end, visible.end);
     }
     tile.begin = std::min(tile.begin, tile.end);
+    if (!wide_) tile.begin -= tile.begin % kKeyBlock;  // So the blocks of a sum are the same in every tile.
 
     const auto skips = [&](const VisibleKeys& keys) { return keys.begin > 0 || keys.end < keys_; };
     if (std::none_of(tile.visible.data(), tile.visible.data() + tile.count, skips)) return;
@@ -231,9 +234,11 @@ class AttentionKernel final : public Step {
       float* row = scores + i * score_stride_;
       const VisibleKeys& visible = tile.visible[i];
       if (!visible.plain) mask_.apply(context, tile.queries[i], tile.begin, keys, row, 1);
-      std::fill(row, row + std::max<int64_t>(visible.begin - tile.begin, 0), -kInfinity);
-      std::fill(row + std::max<int64_t>(visible.end - tile.begin, 0), row + keys, -kInfinity);
-      totals[i] = loops_.exponentiate(row, keys);
+      const int64_t end = std::max<int64_t>(visible.end - tile.begin, 0);
+      const int64_t begin = std::clamp<int64_t>(visible.begin - tile.begin, 0, end);
+      totals[i] = loops_.exponentiate(row + begin, end - begin);
+      std::fill(row, row + begin, 0.0F);
+      std::fill(row + end, row + keys, 0.0F);
     }
     float* ones = finished_.in(context, thread);
     std::fill_n(ones, keys > kKeyBlock ? channels_ : 0, 1.0F);

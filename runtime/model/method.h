@@ -34,6 +34,7 @@ class Method {
 
   const fb::Method& table() const { return table_; }
   std::string_view name() const;
+  std::span<const PortInfo> ports() const { return ports_; }  // The inputs, and then the outputs.
   std::span<const PortInfo> inputs() const;
   std::span<const PortInfo> outputs() const { return std::span(ports_).subspan(inputs().size()); }
 

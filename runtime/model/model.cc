@@ -87,6 +87,31 @@ Status Model::read_methods() {
   return {};
 }
 
+Result<size_t> Model::find_method(std::string_view name) const {
+  std::vector<std::string> names;
+  for (const Method& method : methods_) {
+    if (method.name() == name) return names.size();
+    names.emplace_back(method.name());
+  }
+  return failure(Code::kInvalidArgument,
+                 printable(cat("there is no method \"", name, "\"; the model has: ", join(names, ", "))));
+}
+
+const fb::Blob* Model::find_blob(std::string_view name) const {
+  for (uint32_t i = 0; i < length(program().blobs()); ++i) {
+    if (program().blobs()->Get(i)->name()->string_view() == name) return program().blobs()->Get(i);
+  }
+  return nullptr;
+}
+
+Status Model::read_blob(const fb::Blob& blob, std::byte* destination) const {
+  const Bytes bytes = container_.bytes_of(*blob.data());
+  if (!bytes.empty()) XG_TRY(naming(path_, file_.copy(bytes, destination)));
+  return naming(path_, invalid_unless(schema::checksum({destination, bytes.size()}) == blob.checksum(),
+                                      "the file is damaged, or has been written to: the checksum of ",
+                                      printable(blob.name()->str()), " is wrong"));
+}
+
 Status Model::verify_data() const {
   XG_ASSIGN(const uint64_t found, schema::checksum(file_, container_.data));
   return invalid_unless(found == container_.header.data_checksum, "the file is damaged: its data's checksum is wrong");

@@ -16,14 +16,18 @@
 #include "runtime/weights/packed_weights.h"
 #include "schema/program/container.h"
 
+namespace xg::fb {
+struct Blob;
+}
+
 namespace xg::runtime {
 
 using ModelOptions = xnng_model_options;  // Its struct_size is not read here.
 
 // A validated .xnng file, or bare XNNGraph payload, and its weights. Any number of threads may share it.
 //
-// Opening reads the programs. The first session has the weights checked, and packed or copied. From then on nothing
-// reads the file, so it does not matter what becomes of it.
+// Opening reads the programs. The first session has the weights checked, and packed or copied. From then on only
+// read_blob() reads the file, so it does not matter to a session what becomes of it.
 class Model {
  public:
   using Handle = std::shared_ptr<const Model>;
@@ -39,6 +43,18 @@ class Model {
   std::span<const PortInfo> inputs() const { return methods_[0].inputs(); }
   std::span<const PortInfo> outputs() const { return methods_[0].outputs(); }
   const fb::Method& method() const { return methods_[0].table(); }
+
+  Result<size_t> find_method(std::string_view name) const;
+
+  const fb::Program& program() const { return *container_.program; }
+  // Null if there is none.
+  const fb::Blob* find_blob(std::string_view name) const;
+  // Copies a blob out of the file, and checks it.
+  Status read_blob(const fb::Blob& blob, std::byte* destination) const;
+  // Equal only for equal files.
+  std::array<uint64_t, 2> identity() const {
+    return {container_.header.data_checksum, container_.header.program_checksum};
+  }
 
   // For tools: the data section that extents count from, which lies in the file.
   Bytes data() const { return container_.data; }

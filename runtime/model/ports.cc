@@ -96,6 +96,7 @@ std::vector<PortInfo> describe_ports(const fb::Method& method, std::span<const i
     for (const fb::Port* port : *list) {
       PortInfo& info = ports.emplace_back();
       info.name = port->name()->str();
+      info.role = flatbuffers::GetStringView(port->role()).substr(0, 256);
       info.dtype = static_cast<DType>(method.buffers()->Get(port->buffer())->dtype());
       for (const uint32_t size : *port->shape()) {
         const auto [min, max] = ranges[size];  // Either may be NaN, which fails both tests.

@@ -33,6 +33,7 @@ struct PortInfo {
   DType dtype = DType::kF32;
   std::vector<AxisInfo> axes;
   std::optional<QuantizationInfo> quantization;
+  std::string role;
 };
 
 // The inputs, then the outputs. `example` is the size table at the export's example.

@@ -148,7 +148,8 @@ void MethodRunner::locate_operands() {
   }
 }
 
-MethodRunner::Outcome MethodRunner::run(bool profiles, const StepObserver& observer) {
+MethodRunner::Outcome MethodRunner::run(bool profiles, const StepObserver& observer,
+                                        const std::atomic<bool>& is_cancelled) {
   const Clock::time_point start = profiles ? Clock::now() : Clock::time_point();
   if (!is_sized_) {
     if (Status status = resize(); !status.ok()) return {std::move(status)};
@@ -157,6 +158,8 @@ MethodRunner::Outcome MethodRunner::run(bool profiles, const StepObserver& obser
   if (profiles) profile_.resize(slots.size());
   bool changed_state = false;
   for (uint32_t i = 0; i < slots.size(); ++i) {
+    if (is_cancelled.load(std::memory_order_relaxed))
+      return {failure(Code::kCancelled, "the run was cancelled"), changed_state};
     const Status status = profiles ? run_timed(i, start) : run_step(i);
     if (!status.ok()) {
       // A scatter checks its indices before it writes.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -43,7 +44,7 @@ class MethodRunner {
   Result<std::span<std::byte>> input_buffer(size_t index, std::span<const int64_t> shape);
   Status set_input(size_t index, DType dtype, std::span<const int64_t> shape, Bytes data);
   void discard_outputs() { has_outputs_ = false; }
-  Outcome run(bool profiles, const StepObserver& observer);
+  Outcome run(bool profiles, const StepObserver& observer, const std::atomic<bool>& is_cancelled);
   Result<TensorView> output(size_t index) const;
 
   std::span<const StepProfile> profile() const { return profile_; }

@@ -4,6 +4,7 @@
 
 #include "base/os/cores.h"
 #include "runtime/delegate/delegate_step.h"
+#include "runtime/session/saved_state.h"
 
 namespace xg::runtime {
 
@@ -46,11 +47,11 @@ Status Session::select(size_t method) {
 
 Status Session::run() {
   selected_->discard_outputs();
-  if (needs_reset_)
-    return failure(Code::kNeedsReset, "an earlier call failed after it had changed the state: reset the session");
+  is_cancelled_.store(false, std::memory_order_relaxed);
+  XG_TRY(check_state_is_whole());
   if (!has_steps_ || pool_->is_inherited()) XG_TRY(start_threads(threads()));
   XG_TRY(weights_->check_unchanged());
-  MethodRunner::Outcome outcome = selected_->run(profiles_, observer_);
+  MethodRunner::Outcome outcome = selected_->run(profiles_, observer_, is_cancelled_);
   pool_->end_call();
   if (outcome.status.ok()) outcome.status = weights_->check_unchanged();
   if (!outcome.status.ok()) {
@@ -60,10 +61,32 @@ Status Session::run() {
   return outcome.status;
 }
 
-Status Session::reset() {
-  XG_TRY(state_.reset());
+Status Session::check_state_is_whole() const {
+  if (!needs_reset_) return {};
+  return failure(Code::kNeedsReset, "an earlier call failed after it had changed the state: reset the session");
+}
+
+void Session::follow_state() {
   needs_reset_ = false;
   for (MethodRunner& runner : runners_) runner.locate_operands();
+}
+
+Status Session::reset() {
+  XG_TRY(state_.reset());
+  follow_state();
+  return {};
+}
+
+Result<size_t> Session::save_state(std::span<std::byte> destination) const {
+  XG_TRY(check_state_is_whole());
+  return runtime::save_state(state_.buffers(), model_->identity(), destination);
+}
+
+Status Session::restore_state(Bytes saved) {
+  XG_TRY(check_saved_state(saved, state_.buffers(), model_->identity()));
+  XG_TRY(state_.clear());
+  runtime::restore_state(saved, state_.buffers());
+  follow_state();
   return {};
 }
 

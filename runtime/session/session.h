@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -32,6 +33,8 @@ class Session {
   // Chooses the method that the functions below are about; at first it is method 0. Each method keeps its own inputs
   // and outputs.
   Status select(size_t method);
+  size_t selected() const { return static_cast<size_t>(selected_ - runners_.data()); }
+  const Method& method() const { return model_->methods()[selected()]; }
 
   // Gives an input its shape and returns its dense buffer, for the caller to fill. The buffer and its contents last
   // until this input is next given another shape.
@@ -44,12 +47,18 @@ class Session {
   }
 
   Status run();
+  // From any thread: stops the run in progress, if there is one, before its next step.
+  void cancel() { is_cancelled_.store(true, std::memory_order_relaxed); }
 
   // Dense, and valid until the method's next run.
   Result<TensorView> output(size_t index) const { return selected_->output(index); }
 
   // Returns the state to what it was when the session was made.
   Status reset();
+  // Returns the size, and has written it whole if `destination` is that large.
+  Result<size_t> save_state(std::span<std::byte> destination) const;
+  // After a failure the state is as it was.
+  Status restore_state(Bytes saved);
 
   // While on, each run records one entry for each step.
   void set_profiling(bool on) { profiles_ = on; }
@@ -65,6 +74,8 @@ class Session {
   explicit Session(Model::Handle model) : model_(std::move(model)) {}
 
   Status start_threads(size_t threads);
+  Status check_state_is_whole() const;
+  void follow_state();
 
   Model::Handle model_;
   const PackedWeights* weights_ = nullptr;
@@ -73,6 +84,7 @@ class Session {
   SharedState state_;
   std::vector<MethodRunner> runners_;
   MethodRunner* selected_ = nullptr;
+  std::atomic<bool> is_cancelled_ = false;
   bool has_steps_ = false;
   bool needs_reset_ = false;
   bool profiles_ = false;

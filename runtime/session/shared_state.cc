@@ -47,9 +47,23 @@ Result<SharedState> SharedState::lay_out(std::span<const Method> methods) {
   return state;
 }
 
-Status SharedState::reset() {
+std::vector<std::span<std::byte>> SharedState::buffers() const {
+  std::vector<std::span<std::byte>> buffers;
+  for (const Start& start : starts_) {
+    const fb::Method& table = start.method->table();
+    buffers.emplace_back(memory_.data() + start.offset, bytes_of_state(table, *table.buffers()->Get(start.buffer)));
+  }
+  return buffers;
+}
+
+Status SharedState::clear() {
   if (starts_.empty()) return {};
   XG_ASSIGN(memory_, Pages::allocate(bytes_, PageSize::kSmall));
+  return {};
+}
+
+Status SharedState::reset() {
+  XG_TRY(clear());
   for (const Start& start : starts_) {
     const Bytes contents = start.method->contents(start.buffer);
     std::copy(contents.begin(), contents.end(), memory_.data() + start.offset);

@@ -17,6 +17,10 @@ class SharedState {
 
   // Gives the state its first contents, at new addresses. Zeros cost nothing until they are written.
   Status reset();
+  Status clear();  // The same, but all zeros.
+
+  // The memory of each distinct buffer, in an order that only the file decides.
+  std::vector<std::span<std::byte>> buffers() const;
 
   std::byte* address(size_t method, size_t buffer) const { return memory_.data() + offsets_[method][buffer]; }
 

@@ -91,6 +91,12 @@ Result<Container> parse_container(Bytes file, const std::function<Result<Bytes>(
   for (const fb::Method* method : *program.methods()) {
     XG_TRY(validate_method(*method, header.data_size).within("the program is invalid"));
   }
+  XG_TRY(unsupported_unless(length(program.blobs()) <= kMaxBlobs, "the program has more than ", kMaxBlobs, " blobs"));
+  for (uint32_t i = 0; i < length(program.blobs()); ++i) {
+    const fb::Extent& extent = *program.blobs()->Get(i)->data();
+    XG_TRY(
+        invalid_unless(fits(extent.offset(), extent.size(), header.data_size), "blob ", i, " lies outside the data"));
+  }
   return Container{header, file.subspan(static_cast<size_t>(header.data_offset), static_cast<size_t>(header.data_size)),
                    &program};
 }

@@ -60,6 +60,10 @@ def seeds_of(path, command):
         yield "runtime", path.read_bytes()
     elif path.suffix == ".npy" or (path.suffix == ".npz" and path.parent.name == "fixtures"):
         yield "exchange", path.read_bytes()
+    elif path.suffix == ".answers":
+        yield "text", path.with_suffix(".json").read_bytes()
+    elif path.suffix == ".jsonl":
+        yield from (("text", json.loads(row)["template"].encode()) for row in path.read_bytes().splitlines())
     elif path.suffix == ".pte":
         for data in [b"\n--ptd--\n" + ptd.read_bytes() for ptd in path.parent.glob("*.ptd")] or [b""]:
             yield "exchange", path.read_bytes() + data

@@ -29,7 +29,7 @@ double sum(const std::vector<double>& numbers) { return std::accumulate(numbers.
 class Bench {
  public:
   Bench(runtime::Session& session, const BenchOptions& options, BenchResult& result)
-      : session_(session), options_(options), result_(result), stateful_(has_state(session.model())) {}
+      : session_(session), options_(options), result_(result), stateful_(has_state(session.method())) {}
 
   void time_call(const lowering::Inputs& call) {
     result_.first_ms = time_afresh(call) * 1e3;
@@ -51,14 +51,14 @@ class Bench {
   // Ones make a mask attend to everything, as a real one mostly does, but only 0 is an index into every table.
   void time_made_up_call() {
     try {
-      time_call(lowering::example_call(session_.model().inputs(), 1));
+      time_call(lowering::example_call(session_.method().inputs(), 1));
     } catch (const Error&) {
-      time_call(lowering::example_call(session_.model().inputs(), 0));
+      time_call(lowering::example_call(session_.method().inputs(), 0));
     }
   }
 
   void time_decoder() {
-    const auto inputs = session_.model().inputs();
+    const auto inputs = session_.method().inputs();
     const std::vector<lowering::Inputs> prompt = decoder_calls(inputs, 0, options_.prefill, options_.prefill);
     const std::vector<lowering::Inputs> steps = decoder_calls(inputs, options_.prefill, options_.decode, 1);
     std::vector<double> all_times;
@@ -145,6 +145,7 @@ BenchResult bench(const ModelFile& file, std::optional<std::vector<formats::Arra
   const Stopwatch loading;
   const runtime::Model::Handle model = file.open(options.model.plain());
   const auto session = or_throw(runtime::Session::create(model, options.session));
+  if (!options.method.empty()) or_throw(session->select(or_throw(model->find_method(options.method))));
 
   BenchResult result{.model = model};
   result.load_ms = loading.seconds() * 1e3;
@@ -155,14 +156,14 @@ BenchResult bench(const ModelFile& file, std::optional<std::vector<formats::Arra
   if (options.prefill > 0 || options.decode > 0) {
     bench.time_decoder();
   } else if (arrays) {
-    call = lowering::bind_call(model->inputs(), std::move(*arrays), notify);
+    call = lowering::bind_call(session->method().inputs(), std::move(*arrays), notify);
     bench.time_call(call);
   } else {
     bench.time_made_up_call();
   }
   result.rss_mb = std::max(0.0, resident_bytes() - resident_before) / (1 << 20);
 
-  if (options.profile) result.steps = summarize_steps(*model);
+  if (options.profile) result.steps = summarize_steps(*model, session->selected());
   return result;
 }
 

@@ -13,6 +13,7 @@
 namespace xg::tools {
 
 struct BenchOptions {
+  std::string method;  // Empty for the first.
   runtime::NamedOptions model;
   runtime::SessionOptions session;
   double seconds = 3;

@@ -13,6 +13,8 @@ constexpr int64_t kDistinctTokens = 10;
 bool holds_indices(const runtime::PortInfo& input) { return input.dtype == DType::kI32 || input.dtype == DType::kI64; }
 
 size_t find_tokens(std::span<const runtime::PortInfo> inputs) {
+  const auto by_role = std::ranges::find(inputs, "token_ids", &runtime::PortInfo::role);
+  if (by_role != inputs.end() && !by_role->axes.empty()) return by_role - inputs.begin();
   const bool fits = (inputs.size() == 1 || inputs.size() == 2) && std::ranges::all_of(inputs, holds_indices);
   const size_t tokens = fits && inputs.size() == 2 && inputs[0].name.find("pos") != std::string::npos ? 1 : 0;
   if (!fits || inputs[tokens].axes.empty() || inputs.back().name.find("mask") != std::string::npos) {
@@ -48,7 +50,9 @@ std::vector<lowering::Inputs> decoder_calls(std::span<const runtime::PortInfo> i
     }
     lowering::Inputs& call = calls.emplace_back();
     for (size_t index = 0; index < inputs.size(); ++index) {
-      call.push_back(sequence(inputs[index], start + done, length, index == tokens ? kDistinctTokens : INT64_MAX));
+      call.push_back(inputs[index].role == "logit_rows" ? sequence(inputs[index], length - 1, 1, INT64_MAX)
+                                                        : sequence(inputs[index], start + done, length,
+                                                                   index == tokens ? kDistinctTokens : INT64_MAX));
     }
   }
   return calls;

@@ -66,6 +66,7 @@ void add_bench(CLI::App& program) {
   arguments.positional("MODEL", command->model_path, kModelHelp);
   arguments.positional("CALL", command->call, "The inputs (default: a .pt2's samples, or made-up ones)",
                        /*required=*/false);
+  arguments.text("--method", "NAME", command->options.method, "The method to time (default: the first)");
   arguments.threads(command->threads);
   declare_model_options(arguments, command->options.model);
   arguments.seconds("--seconds", command->options.seconds, "How long to keep running (default: 3)");

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdio>
+#include <filesystem>
 #include <set>
 
 #include "base/error.h"
@@ -66,9 +67,21 @@ lowering::LowerOptions LoweringArguments::resolve() const {
   return resolved;
 }
 
+lowering::MethodFile split_name(const std::string& word) {
+  const size_t sign = word.find('=');
+  std::error_code ignored;
+  if (sign == std::string::npos || sign == 0 || word.find('/') < sign || std::filesystem::exists(word, ignored)) {
+    return {"", word};
+  }
+  return {word.substr(0, sign), word.substr(sign + 1)};
+}
+
 void print(std::string_view text) {
+  write_out(text.empty() || text.ends_with('\n') ? std::string(text) : cat(text, '\n'));
+}
+
+void write_out(std::string_view text) {
   std::fwrite(text.data(), 1, text.size(), stdout);
-  if (!text.empty() && !text.ends_with('\n')) std::fputc('\n', stdout);
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) or_throw(io_failure("write", "standard output"));
 }
 

@@ -32,6 +32,7 @@ class Arguments {
   void texts(const std::string& name, const std::string& kind, std::vector<std::string>& values, bool greedy,
              const std::string& help);
   void integer(const std::string& name, int64_t& value, int64_t min, int64_t max, const std::string& help);
+  void number(const std::string& name, double& value, double min, double max, bool is_whole, const std::string& help);
   void seconds(const std::string& name, double& value, const std::string& help);
   void threads(int64_t& value);
 
@@ -50,6 +51,9 @@ void add_run(CLI::App& program);
 void add_inspect(CLI::App& program);
 void add_bench(CLI::App& program);
 void add_verify(CLI::App& program);
+void add_generate(CLI::App& program);
+void add_chat(CLI::App& program);
+void add_tokenize(CLI::App& program);
 
 // Ends the program with exit status 2.
 [[noreturn]] void wrong_usage(const std::string& message);
@@ -70,8 +74,12 @@ struct LoweringArguments {
   lowering::LowerOptions resolve() const;
 };
 
+// Reads [NAME=]PATH. A path that exists is a path, whatever it holds.
+lowering::MethodFile split_name(const std::string& word);
+
 // To standard output, ending in a newline. Throws if it cannot be written.
 void print(std::string_view text);
+void write_out(std::string_view text);  // The same, as it is.
 
 // To standard error, once for each distinct text.
 void note(const std::string& text);

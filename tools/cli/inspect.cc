@@ -1,5 +1,6 @@
 #include <memory>
 
+#include "base/error.h"
 #include "tools/cli/command.h"
 #include "tools/inspect/summary.h"
 #include "tools/inspect/summary_json.h"
@@ -10,18 +11,20 @@ namespace {
 
 struct Inspect {
   std::string model_path;
+  std::string method;
   bool json = false;
   bool dot = false;
   int64_t step = -1;
 
   void run() const {
     const runtime::Model::Handle model = tools::ModelFile(model_path).open();
+    const size_t index = method.empty() ? 0 : or_throw(model->find_method(method));
     if (step >= 0) {
-      print(tools::xnn_graph_json(*model, step));
+      print(tools::xnn_graph_json(*model, step, index));
     } else if (dot) {
-      print(tools::model_dot(*model));
+      print(tools::model_dot(*model, index));
     } else {
-      const tools::ModelSummary summary = tools::summarize(model);
+      const tools::ModelSummary summary = tools::summarize(model, index);
       print(json ? tools::summary_json(summary) : tools::summary_text(summary));
     }
   }
@@ -35,6 +38,7 @@ void add_inspect(CLI::App& program) {
                       "  xnngraph inspect model.xnng --dot | dot -Tsvg -o model.svg");
   const auto command = std::make_shared<Inspect>();
   arguments.positional("MODEL", command->model_path, kModelHelp);
+  arguments.text("--method", "NAME", command->method, "The method to show (default: the first)");
   arguments.flag("--json", command->json, "Print JSON");
   arguments.flag("--dot", command->dot, "Print the graph for Graphviz, coloured by delegate and kernel");
   arguments.integer("--xnngraph", command->step, 0, INT32_MAX, "Print the XNNGraph of delegate step N as JSON");

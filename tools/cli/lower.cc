@@ -8,14 +8,21 @@ namespace xg::cli {
 namespace {
 
 struct Lower {
-  std::string source;
+  std::vector<std::string> sources;
   std::string destination;
   LoweringArguments lowering;
 
   void run() const {
-    or_throw(refuse_overwriting({destination}, {source}));
+    if (sources.empty()) wrong_usage("IN is required");
+    std::vector<lowering::MethodFile> methods;
+    for (const std::string& source : sources) {
+      const lowering::MethodFile& method = methods.emplace_back(split_name(source));
+      if (sources.size() > 1 && method.name.empty())
+        wrong_usage(cat("several inputs each need a name, as in NAME=", source));
+      or_throw(refuse_overwriting({destination}, {method.path}));
+    }
     or_throw(refuse_overwriting({destination}, lowering.calibration));
-    print(printable(or_throw(lowering::lower(source, destination, lowering.resolve())).text));
+    print(printable(or_throw(lowering::lower_methods(methods, destination, lowering.resolve())).text));
   }
 };
 
@@ -26,9 +33,11 @@ void add_lower(CLI::App& program) {
                       "Prints what was delegated, fused, quantized or relaxed.\n\n"
                       "Examples:\n"
                       "  xnngraph lower model.pt2 -o model.xnng\n"
+                      "  xnngraph lower encode=encoder.pt2 decode=decoder.pt2 -o model.xnng\n"
                       "  xnngraph lower model.pt2 -o model.xnng --quantize int8 --calibrate photos/*.npz");
   const auto command = std::make_shared<Lower>();
-  arguments.positional("IN", command->source, "A file from torch.export.save, or an ExecuTorch .pte");
+  arguments.positionals("IN", command->sources,
+                        "A file from torch.export.save, or an ExecuTorch .pte; or NAME=FILE for each method");
   arguments.text("-o,--output", "OUT", command->destination,
                  "The file to write; a name ending in .pte gives one for ExecuTorch", /*required=*/true);
   command->lowering.declare(arguments);

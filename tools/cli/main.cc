@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <csignal>
 #include <cstdio>
 
@@ -21,7 +22,8 @@ int dispatch(int argc, char** argv) {
       "  xnngraph lower model.pt2 -o model.xnng\n"
       "  xnngraph run model.xnng inputs.npz -o out\n\n"
       "Exit status: 0 done, 1 refused input or failed check, 2 wrong usage.");
-  for (const auto add : {add_lower, add_run, add_inspect, add_bench, add_verify}) add(program);
+  for (const auto add : {add_lower, add_run, add_inspect, add_bench, add_verify, add_generate, add_chat, add_tokenize})
+    add(program);
   try {
     program.parse(argc, argv);
   } catch (const CLI::Success& help) {
@@ -74,6 +76,18 @@ void Arguments::texts(const std::string& name, const std::string& kind, std::vec
 
 void Arguments::integer(const std::string& name, int64_t& value, int64_t min, int64_t max, const std::string& help) {
   command_->add_option(name, value, help)->type_name("N")->check(CLI::Range(min, max).description(""));
+}
+
+void Arguments::number(const std::string& name, double& value, double min, double max, bool is_whole,
+                       const std::string& help) {
+  const auto is_allowed = [=](const std::string& given) {
+    char* end = nullptr;
+    const double number = std::strtod(given.c_str(), &end);
+    const bool fits =
+        !given.empty() && *end == '\0' && number >= min && number <= max && (!is_whole || number == std::floor(number));
+    return fits ? "" : cat(given, " is not a ", is_whole ? "whole " : "", "number from ", min, " to ", max);
+  };
+  command_->add_option(name, value, help)->type_name(is_whole ? "N" : "X")->check(is_allowed);
 }
 
 void Arguments::seconds(const std::string& name, double& value, const std::string& help) {

@@ -39,25 +39,42 @@ std::string top_scores(const Array& output, size_t count) {
   return format_table(std::string(count + 1, 'l'), std::move(rows));
 }
 
+size_t choose_method(const runtime::Model& model, const std::string& name) {
+  if (!name.empty()) return or_throw(model.find_method(name));
+  if (model.methods().size() == 1) return 0;
+  std::vector<std::string> names;
+  for (const runtime::Method& method : model.methods()) names.emplace_back(method.name());
+  fail(Code::kInvalidArgument, "the model has several methods (", join(names, ", "), "); give each call as NAME=CALL");
+}
+
 struct Run {
   std::string model_path;
-  std::vector<std::string> calls;
+  std::vector<std::string> words;  // [NAME=]CALL
   std::string folder;
   int64_t threads = 0;
   int64_t top = 0;
   runtime::NamedOptions model_options;
 
   void run() const {
-    const std::vector<std::string> destinations = plan_destinations();
+    std::vector<std::string> names;
+    std::vector<std::string> calls;
+    for (const std::string& word : words) {
+      lowering::MethodFile named = split_name(word);
+      names.push_back(std::move(named.name));
+      calls.push_back(std::move(named.path));
+    }
+    const std::vector<std::string> destinations = plan_destinations(calls);
     const tools::ModelFile file(model_path);
     const runtime::Model::Handle model = file.open(model_options.plain());
+    names.resize(destinations.size());
+    std::vector<size_t> methods;
+    for (const std::string& name : names) methods.push_back(choose_method(*model, name));
     const auto bind = [&](size_t index) {
-      if (calls.empty()) {
-        return lowering::bind_call(model->inputs(), model->inputs().empty() ? lowering::Inputs() : file.sample_inputs(),
-                                   note);
-      }
+      const auto inputs = model->methods()[methods[index]].inputs();
+      if (calls.empty())
+        return lowering::bind_call(inputs, inputs.empty() ? lowering::Inputs() : file.sample_inputs(), note);
       std::vector<Array> arrays = formats::read_arrays(calls[index]);
-      return within(calls[index], [&] { return lowering::bind_call(model->inputs(), std::move(arrays), note); });
+      return within(calls[index], [&] { return lowering::bind_call(inputs, std::move(arrays), note); });
     };
 
     // Nothing is written until every call has succeeded.
@@ -66,6 +83,7 @@ struct Run {
     for (size_t index = 0; index < destinations.size(); ++index) {
       const lowering::Inputs inputs = bind(index);
       const std::string label = calls.empty() ? "the sample inputs" : calls[index];
+      or_throw(session->select(methods[index]));
       results.push_back(within(label, [&] { return lowering::run_call(*session, inputs); }));
     }
     std::string text;
@@ -73,7 +91,7 @@ struct Run {
     print(text);
   }
 
-  std::vector<std::string> plan_destinations() const {
+  std::vector<std::string> plan_destinations(const std::vector<std::string>& calls) const {
     std::vector<std::string> destinations;
     std::map<std::string, std::string> call_by_stem;
     for (const std::string& call : calls.empty() ? std::vector<std::string>{"sample"} : calls) {
@@ -117,7 +135,7 @@ void add_run(CLI::App& program) {
       "  xnngraph run model.xnng photo.npz -o out --top 5");
   const auto command = std::make_shared<Run>();
   arguments.positional("MODEL", command->model_path, kModelHelp);
-  arguments.positionals("CALL", command->calls, "The inputs of one call");
+  arguments.positionals("CALL", command->words, "The inputs of one call; NAME=CALL calls the method NAME");
   arguments.text("-o,--output", "DIR", command->folder, "Outputs go to DIR/<stem of CALL>.npz, or DIR/sample.npz",
                  /*required=*/true);
   arguments.threads(command->threads);

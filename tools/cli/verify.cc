@@ -31,7 +31,7 @@ void add_verify(CLI::App& program) {
                       "A .pt2 is lowered, and run step by step beside the reference interpreter. The first step that\n"
                       "departs is named, or else a pass that changed the results.\n"
                       "For a quantized model, the layers are ranked by the error they add.\n"
-                      "For a .xnng, the structure and the checksum of the weights are checked.\n\n"
+                      "For a .xnng, the structure and checksums are checked, and any stored call is replayed.\n\n"
                       "Example:\n"
                       "  xnngraph verify model.pt2 photo.npz --quantize dynamic-int8");
   const auto command = std::make_shared<Verify>();

@@ -28,18 +28,18 @@ std::string escaped(std::string_view text) {
 
 class DotWriter {
  public:
-  explicit DotWriter(const runtime::Model& model) : model_(model), method_(model.method()) {}
+  DotWriter(const runtime::Model& model, size_t index) : model_(model), index_(index), method_(chosen().table()) {}
 
   std::string write() {
     text_ = "digraph model {\n  node [shape=box, style=\"filled,rounded\", fontname=Helvetica, fontsize=11];\n";
-    for (size_t i = 0; i < model_.inputs().size(); ++i) {
-      writers_[method_.inputs()->Get(i)->buffer()] = {add_port(cat("input", i), model_.inputs()[i])};
+    for (size_t i = 0; i < chosen().inputs().size(); ++i) {
+      writers_[method_.inputs()->Get(i)->buffer()] = {add_port(cat("input", i), chosen().inputs()[i])};
     }
     for (uint32_t i = 0; i < method_.buffers()->size(); ++i) {
       if (!is_state(i)) continue;
       add_node(state_id(i), flatbuffers::GetString(method_.buffers()->Get(i)->name()), "state", kStateStyle);
     }
-    const std::vector<StepSummary> steps = summarize_steps(model_);
+    const std::vector<StepSummary> steps = summarize_steps(model_, index_);
     for (size_t i = 0; i < steps.size(); ++i) {
       if (steps[i].is_delegate) {
         add_delegate(i, steps[i]);
@@ -47,8 +47,8 @@ class DotWriter {
         add_kernel(i, steps[i]);
       }
     }
-    for (size_t i = 0; i < model_.outputs().size(); ++i) {
-      read(method_.outputs()->Get(i)->buffer(), add_port(cat("output", i), model_.outputs()[i]));
+    for (size_t i = 0; i < chosen().outputs().size(); ++i) {
+      read(method_.outputs()->Get(i)->buffer(), add_port(cat("output", i), chosen().outputs()[i]));
     }
     for (const auto& [from, to] : edges_) text_ += cat("  ", from, " -> ", to, ";\n");
     return text_ + "}\n";
@@ -116,7 +116,10 @@ class DotWriter {
     text_ += "  }\n";
   }
 
+  const runtime::Method& chosen() const { return model_.methods()[index_]; }
+
   const runtime::Model& model_;
+  size_t index_;
   const fb::Method& method_;
   std::map<uint32_t, std::vector<std::string>> writers_;  // Of each buffer, so far.
   std::set<std::pair<std::string, std::string>> edges_;
@@ -125,6 +128,6 @@ class DotWriter {
 
 }  // namespace
 
-std::string model_dot(const runtime::Model& model) { return DotWriter(model).write(); }
+std::string model_dot(const runtime::Model& model, size_t index) { return DotWriter(model, index).write(); }
 
 }  // namespace xg::tools

@@ -59,14 +59,14 @@ std::string storage_name(const xnn::Value& value, const xnn::Constant& constant)
   return std::string(name_of(is_half(constant.stored_as) ? constant.stored_as : xnn::storage_type(value.datatype)));
 }
 
-std::map<std::string, uint64_t> count_weight_bytes(const runtime::Model& model) {
+std::map<std::string, uint64_t> count_weight_bytes(const runtime::Model& model, const fb::Method& method) {
   std::map<std::string, uint64_t> totals;
   std::set<const std::byte*> seen;
   const auto count = [&](std::string_view dtype, const std::byte* data, uint64_t size) {
     if (size > 0 && seen.insert(data).second) totals[std::string(dtype)] += size;
   };
   // Delegates come first: only they know that some bytes are pairs of 4-bit numbers.
-  for (const fb::Step* step : *model.method().steps()) {
+  for (const fb::Step* step : *method.steps()) {
     if (step->work_as_Delegate() == nullptr) continue;
     const xnn::CheckedGraph graph = delegate_graph(model, *step);
     for (const xnn::Value& value : graph.values) {
@@ -80,7 +80,7 @@ std::map<std::string, uint64_t> count_weight_bytes(const runtime::Model& model) 
       }
     }
   }
-  for (const fb::Buffer* buffer : *model.method().buffers()) {
+  for (const fb::Buffer* buffer : *method.buffers()) {
     if (buffer->data() == nullptr) continue;
     const Bytes bytes = bytes_of(model, *buffer->data());
     count(name_of(static_cast<DType>(buffer->dtype())), bytes.data(), bytes.size());
@@ -88,9 +88,10 @@ std::map<std::string, uint64_t> count_weight_bytes(const runtime::Model& model) 
   return totals;
 }
 
-uint64_t measure_arena(const runtime::Model::Handle& model) {
+uint64_t measure_arena(const runtime::Model::Handle& model, size_t index) {
   const auto session = or_throw(runtime::Session::create(model));
-  lowering::set_inputs(*session, lowering::example_call(model->inputs(), 0));
+  or_throw(session->select(index));
+  lowering::set_inputs(*session, lowering::example_call(session->method().inputs(), 0));
   // The arena is planned before any step runs, so it does not matter if one rejects the made-up values.
   static_cast<void>(session->run());
   return session->arena_bytes();
@@ -126,8 +127,8 @@ std::string StepSummary::place_text() const {
   return first == last ? first : cat(first, " ... ", last);
 }
 
-bool has_state(const runtime::Model& model) {
-  const auto& buffers = *model.method().buffers();
+bool has_state(const runtime::Method& method) {
+  const auto& buffers = *method.table().buffers();
   return std::any_of(buffers.begin(), buffers.end(),
                      [](const fb::Buffer* buffer) { return buffer->kind() == fb::BufferKind::State; });
 }
@@ -149,8 +150,8 @@ xnn::CheckedGraph delegate_graph(const runtime::Model& model, const fb::Step& st
   return or_throw(xnn::validate(or_throw(xnn::parse_payload(bytes_of(model, *delegate.payload()))), named));
 }
 
-std::vector<StepSummary> summarize_steps(const runtime::Model& model) {
-  const fb::Method& method = model.method();
+std::vector<StepSummary> summarize_steps(const runtime::Model& model, size_t index) {
+  const fb::Method& method = model.methods()[index].table();
   std::vector<StepSummary> steps;
   for (const fb::Step* step : *method.steps()) {
     StepSummary& summary = steps.emplace_back();
@@ -173,13 +174,19 @@ std::vector<StepSummary> summarize_steps(const runtime::Model& model) {
   return steps;
 }
 
-ModelSummary summarize(const runtime::Model::Handle& model) {
-  const fb::Method& method = model->method();
-  ModelSummary summary{.inputs = {model->inputs().begin(), model->inputs().end()},
-                       .outputs = {model->outputs().begin(), model->outputs().end()},
-                       .steps = summarize_steps(*model),
-                       .weight_bytes = count_weight_bytes(*model),
-                       .arena_bytes = measure_arena(model)};
+ModelSummary summarize(const runtime::Model::Handle& model, size_t index) {
+  const runtime::Method& chosen = model->methods()[index];
+  const fb::Method& method = chosen.table();
+  ModelSummary summary{.method = std::string(chosen.name()),
+                       .inputs = {chosen.inputs().begin(), chosen.inputs().end()},
+                       .outputs = {chosen.outputs().begin(), chosen.outputs().end()},
+                       .steps = summarize_steps(*model, index),
+                       .weight_bytes = count_weight_bytes(*model, method),
+                       .arena_bytes = measure_arena(model, index)};
+  for (const runtime::Method& each : model->methods()) summary.methods.emplace_back(each.name());
+  if (const auto* blobs = model->program().blobs()) {
+    for (const fb::Blob* blob : *blobs) summary.blob_bytes[blob->name()->str()] = blob->data()->size();
+  }
   for (const fb::Symbol* symbol : *method.symbols()) {
     summary.symbols.push_back({symbol->name()->str(), symbol->min(), symbol->max(), symbol->example()});
   }

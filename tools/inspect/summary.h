@@ -50,7 +50,11 @@ struct SymbolSummary {
   int64_t example = 0;
 };
 
+// Of one method, and the names of what else the file holds.
 struct ModelSummary {
+  std::string method;
+  std::vector<std::string> methods;
+  std::map<std::string, uint64_t> blob_bytes;
   std::vector<runtime::PortInfo> inputs;
   std::vector<runtime::PortInfo> outputs;
   std::vector<SymbolSummary> symbols;
@@ -61,16 +65,16 @@ struct ModelSummary {
   uint64_t arena_bytes = 0;                      // At the example sizes.
 };
 
-bool has_state(const runtime::Model& model);
+bool has_state(const runtime::Method& method);
 xnn::CheckedGraph delegate_graph(const runtime::Model& model, const fb::Step& step);
-std::vector<StepSummary> summarize_steps(const runtime::Model& model);
+std::vector<StepSummary> summarize_steps(const runtime::Model& model, size_t index = 0);
 
 // Runs the model once, to learn the size of its arena.
-ModelSummary summarize(const runtime::Model::Handle& model);
+ModelSummary summarize(const runtime::Model::Handle& model, size_t index = 0);
 
 std::string summary_text(const ModelSummary& summary);
 
 // For Graphviz.
-std::string model_dot(const runtime::Model& model);
+std::string model_dot(const runtime::Model& model, size_t index = 0);
 
 }  // namespace xg::tools

@@ -36,6 +36,7 @@ Json port_json(const runtime::PortInfo& port) {
        list(port.axes, [](const Axis& axis) { return axis.min == axis.max ? Json(axis.min) : Json(axis.text); })},
       {"min_shape", list(port.axes, [](const Axis& axis) { return axis.min; })},
       {"max_shape", list(port.axes, [](const Axis& axis) { return upper_bound(axis.max); })}};
+  if (!port.role.empty()) json["role"] = port.role;
   if (port.quantization) {
     json["scale"] = port.quantization->scale;
     json["zero_point"] = port.quantization->zero_point;
@@ -120,7 +121,10 @@ class FlatBufferJson : public flatbuffers::IterationVisitor {
 }  // namespace
 
 std::string summary_json(const ModelSummary& summary) {
-  return dump({{"inputs", list(summary.inputs, port_json)},
+  return dump({{"method", summary.method},
+               {"methods", summary.methods},
+               {"blobs", summary.blob_bytes},
+               {"inputs", list(summary.inputs, port_json)},
                {"outputs", list(summary.outputs, port_json)},
                {"symbols", list(summary.symbols, symbol_json)},
                {"guards", summary.guards},
@@ -130,8 +134,8 @@ std::string summary_json(const ModelSummary& summary) {
                {"steps", list(summary.steps, step_json)}});
 }
 
-std::string xnn_graph_json(const runtime::Model& model, size_t step) {
-  const auto& steps = *model.method().steps();
+std::string xnn_graph_json(const runtime::Model& model, size_t step, size_t method) {
+  const auto& steps = *model.methods()[method].table().steps();
   if (step >= steps.size()) fail(Code::kInvalidArgument, "there is no step ", step, ": the model has ", steps.size());
   if (steps[step]->work_as_Delegate() == nullptr) {
     fail(Code::kInvalidArgument, "step ", step, " is a kernel step, so it has no XNNGraph");

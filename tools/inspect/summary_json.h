@@ -12,7 +12,7 @@ namespace xg::tools {
 std::string summary_json(const ModelSummary& summary);
 
 // The XNNGraph of a delegate step, field for field as its schema has it.
-std::string xnn_graph_json(const runtime::Model& model, size_t step);
+std::string xnn_graph_json(const runtime::Model& model, size_t step, size_t method = 0);
 
 std::string bench_json(const BenchResult& result);
 

@@ -23,8 +23,9 @@ std::string ports_text(std::string_view title, const std::vector<runtime::PortIn
   std::vector<TableRow> rows;
   for (const runtime::PortInfo& port : ports) {
     const auto& quantization = port.quantization;
-    rows.push_back({port.name, lowering::type_text(port),
-                    quantization ? cat("scale ", quantization->scale, ", zero point ", quantization->zero_point) : ""});
+    rows.push_back(
+        {port.name, lowering::type_text(port),
+         quantization ? cat("scale ", quantization->scale, ", zero point ", quantization->zero_point) : port.role});
   }
   return section(title, "lll", std::move(rows));
 }
@@ -49,14 +50,14 @@ std::string state_text(const std::vector<StateSummary>& states) {
   return section(cat("State: ", format_bytes(total)), "llr", std::move(rows));
 }
 
-std::string weights_text(const std::map<std::string, uint64_t>& weights) {
+std::string bytes_text(std::string_view title, const std::map<std::string, uint64_t>& parts) {
   std::vector<TableRow> rows;
   uint64_t total = 0;
-  for (const auto& [dtype, bytes] : weights) {
-    rows.push_back({dtype, format_bytes(bytes)});
+  for (const auto& [name, bytes] : parts) {
+    rows.push_back({name, format_bytes(bytes)});
     total += bytes;
   }
-  return section(cat("Weights: ", format_bytes(total)), "lr", std::move(rows));
+  return section(cat(title, ": ", format_bytes(total)), "lr", std::move(rows));
 }
 
 std::string steps_text(const std::vector<StepSummary>& steps) {
@@ -78,8 +79,10 @@ std::string steps_text(const std::vector<StepSummary>& steps) {
 }  // namespace
 
 std::string summary_text(const ModelSummary& summary) {
-  return cat(ports_text("Inputs", summary.inputs), ports_text("Outputs", summary.outputs), sizes_text(summary),
-             state_text(summary.state), weights_text(summary.weight_bytes),
+  const std::string methods = one_line(cat("Method ", summary.method, ", of: ", join(summary.methods, ", ")));
+  return cat(summary.methods.size() > 1 ? methods + '\n' : "", ports_text("Inputs", summary.inputs),
+             ports_text("Outputs", summary.outputs), sizes_text(summary), state_text(summary.state),
+             bytes_text("Weights", summary.weight_bytes), bytes_text("Blobs", summary.blob_bytes),
              "Arena: ", format_bytes(summary.arena_bytes), summary.symbols.empty() ? "\n" : " at the example sizes\n",
              steps_text(summary.steps));
 }

@@ -7,19 +7,26 @@
 from . import _native
 from ._errors import Error, ErrorCode
 from ._inspection import Inspection, inspect
-from ._lowering import LowerReport, VerifyReport, lower, verify
-from ._runtime import Model, Port, Session, load
+from ._lowering import LowerReport, VerifyReport, attach, lower, verify
+from ._runtime import Method, Model, Port, Session, load
+from ._text import Answer, Generator, Stream, Tokenizer
 
 __version__: str = _native.version
 __all__ = [
+    "Answer",
     "Error",
     "ErrorCode",
+    "Generator",
     "Inspection",
     "LowerReport",
+    "Method",
     "Model",
     "Port",
     "Session",
+    "Stream",
+    "Tokenizer",
     "VerifyReport",
+    "attach",
     "inspect",
     "load",
     "lower",

@@ -11,6 +11,7 @@ class ErrorCode(enum.IntEnum):
     OUT_OF_MEMORY = 5
     NEEDS_RESET = 6
     INTERNAL = 7
+    CANCELLED = 8
 
 
 class Error(RuntimeError):

@@ -1,5 +1,6 @@
+import contextlib
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
@@ -62,11 +63,11 @@ def _native_options(options: Options) -> dict[str, Any]:
     }
 
 
-def lower(source: Source, destination: Path, **options: "Unpack[Options]") -> LowerReport:
+def lower(source: "Source | Mapping[str, Source]", destination: Path, **options: "Unpack[Options]") -> LowerReport:
     """Lowers a model to a file, which appears whole or not at all.
 
     Args:
-        source: A .pt2 or .pte file, or an ExportedProgram.
+        source: A .pt2 or .pte file, or an ExportedProgram; or a dict of exports, with a name for each method.
         destination: A .xnng file, or a .pte file for ExecuTorch.
 
     Keyword Args:
@@ -81,8 +82,17 @@ def lower(source: Source, destination: Path, **options: "Unpack[Options]") -> Lo
         progress: Called with (stage, done, total) during long work.
     """
     arguments = _native_options(options), raw_calls(options.get("calibrate", ()))
-    with source_path(source) as path:
-        return LowerReport(*_native.lower(path, os.fsencode(destination), *arguments))
+    methods = source if isinstance(source, Mapping) else {"": source}
+    with contextlib.ExitStack() as stack:
+        paths = [(name, stack.enter_context(source_path(each))) for name, each in methods.items()]
+        return LowerReport(*_native.lower(paths, os.fsencode(destination), *arguments))
+
+
+def attach(
+    source: Path, destination: Path, *, blobs: Mapping[str, bytes] | None = None, roles: Mapping[str, str] | None = None
+) -> None:
+    """Writes a .xnng file again, whole or not at all, with more blobs, and with roles for ports, by their names."""
+    _native.attach(os.fsencode(source), os.fsencode(destination), [*(blobs or {}).items()], [*(roles or {}).items()])
 
 
 def verify(

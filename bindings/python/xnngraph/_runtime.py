@@ -33,17 +33,31 @@ class Port:
     scale: float | None
     """If the port is quantized, a value stands for (value - zero_point) * scale."""
     zero_point: int | None
+    role: str = ""
+    """What it means to a task, such as "token_ids"."""
+
+
+@dataclass(frozen=True)
+class Method:
+    """One of a model's programs. All share its weights, and in a session its state."""
+
+    name: str
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
 
 
 def _port(raw: "_RawPort") -> Port:
-    name, dtype, axes, quantization = raw
+    name, dtype, axes, quantization, role = raw
+    scale, zero_point = quantization or (None, None)
     return Port(
         name,
         dtype,
         tuple(low if low == high else text for text, low, high in axes),
         tuple(low for _, low, _ in axes),
         tuple(None if high >= sys.maxsize else high for _, _, high in axes),
-        *(quantization or (None, None)),
+        scale,
+        zero_point,
+        role,
     )
 
 
@@ -94,8 +108,17 @@ class Model:
         }
         with source_path(source) as path:
             self._native = _native.Model(path, texts)
-        self.inputs: tuple[Port, ...] = tuple(map(_port, self._native.ports(True)))
-        self.outputs: tuple[Port, ...] = tuple(map(_port, self._native.ports(False)))
+        self.methods: tuple[Method, ...] = tuple(
+            Method(name, tuple(map(_port, inputs)), tuple(map(_port, outputs)))
+            for name, inputs, outputs in self._native.methods()
+        )
+        self.inputs: tuple[Port, ...] = self.methods[0].inputs
+        self.outputs: tuple[Port, ...] = self.methods[0].outputs
+        self.blob_names: tuple[str, ...] = tuple(self._native.blob_names())
+
+    def blob(self, name: str) -> bytes:
+        """Bytes that travel with the model, such as its tokenizer."""
+        return self._native.blob(name)
 
 
 class Session:
@@ -119,20 +142,49 @@ class Session:
         Inputs are NumPy arrays or torch tensors with any strides, by position or by name. A float or an integer of
         another width is converted, with a warning. A bfloat16 output is returned as float32.
         """
+        if len(self.model.methods) > 1:
+            raise Error(f"the model has several methods ({self._names()}); use call()", ErrorCode.INVALID_ARGUMENT)
+        return self._call(0, arrays, named)
+
+    def call(self, method: str, /, *arrays: Any, **named: Any) -> list[NDArray[Any]]:
+        """As run(), for the method of this name."""
+        for index, each in enumerate(self.model.methods):
+            if each.name == method:
+                return self._call(index, arrays, named)
+        raise Error(f'there is no method "{method}"; the model has: {self._names()}', ErrorCode.INVALID_ARGUMENT)
+
+    def cancel(self) -> None:
+        """From another thread: the run in progress, if there is one, raises an Error with the code CANCELLED."""
+        self._native.cancel()
+
+    def save_state(self) -> bytes:
         with self._turn:
-            for index, value in enumerate(_in_order(self.inputs, arrays, named)):
-                self._set_input(index, value)
-            outputs = self._native.run()
-        return [data.view(dtype).reshape(shape) for dtype, shape, data in outputs]
+            return self._native.save_state()
+
+    def restore_state(self, saved: bytes) -> None:
+        """Takes what any session of the same model file has saved."""
+        with self._turn:
+            self._native.restore_state(saved)
 
     def reset(self) -> None:
         """Returns the state, such as a KV cache, to what it was at the start."""
         with self._turn:
             self._native.reset()
 
-    def _set_input(self, index: int, value: Any) -> None:
+    def _names(self) -> str:
+        return ", ".join(method.name for method in self.model.methods)
+
+    def _call(self, which: int, arrays: Sequence[Any], named: Mapping[str, Any]) -> list[NDArray[Any]]:
+        method = self.model.methods[which]
+        with self._turn:
+            self._native.select(which)
+            for index, value in enumerate(_in_order(method.inputs, arrays, named)):
+                self._set_input(index, method.inputs[index], value)
+            outputs = self._native.run(len(method.outputs))
+        return [data.view(dtype).reshape(shape) for dtype, shape, data in outputs]
+
+    def _set_input(self, index: int, port: Port, value: Any) -> None:
         """Copies or converts the value straight into the session's buffer."""
-        port = self.inputs[index]
         dtype, array = as_numpy(port.name, value)
         buffer = self._native.input_buffer(index, array.shape)
         if dtype == port.dtype:
@@ -142,7 +194,7 @@ class Session:
             _native.convert(dtype, dense_bytes(array), port.dtype, buffer)
         except Error as error:
             raise Error(f"input '{port.name}': {error}", error.code) from None
-        warnings.warn(f"input '{port.name}' was converted from {dtype} to {port.dtype}", stacklevel=3)
+        warnings.warn(f"input '{port.name}' was converted from {dtype} to {port.dtype}", stacklevel=4)
 
 
 def load(source: Source, *, threads: int | None = None, **options: "Unpack[ModelOptions]") -> Session:

@@ -49,7 +49,8 @@ void reject_other_zips(const formats::ZipArchive& zip, const std::string& folder
   reject_as(has_arrays ? "a NumPy .npz file" : "some other zip file");
 }
 
-std::string choose_model(const formats::ZipArchive& zip, const std::string& folder) {
+std::vector<std::string> list_programs(const formats::ZipArchive& zip, const std::string& folder) {
+  reject_other_zips(zip, folder);
   const std::string prefix = folder + "models/";
   constexpr std::string_view kSuffix = ".json";
   std::vector<std::string> models;
@@ -60,19 +61,27 @@ std::string choose_model(const formats::ZipArchive& zip, const std::string& fold
   }
   if (models.empty())
     refuse("the archive holds no exported program, as is so for an AOTInductor package; ", kHowToExport);
-  if (models.size() > 1)
-    refuse("the archive holds several programs (", join(models, ", "), "); save each to its own file");
-  return models.front();
+  return models;
 }
 
 }  // namespace
 
-Archive::Archive(const formats::SharedBytes& file) : zip_(require_zip(file)), folder_(top_folder(zip_)) {
-  reject_other_zips(zip_, folder_);
+std::vector<std::string> Archive::program_names(const formats::SharedBytes& file) {
+  const formats::ZipArchive zip(require_zip(file));
+  return list_programs(zip, top_folder(zip));
+}
+
+Archive::Archive(const formats::SharedBytes& file, std::string program)
+    : zip_(require_zip(file)), folder_(top_folder(zip_)), model_(std::move(program)) {
+  const std::vector<std::string> names = list_programs(zip_, folder_);
+  if (model_.empty() && names.size() > 1) {
+    refuse("the archive holds several programs (", join(names, ", "),
+           "), and this takes one; save each to its own file");
+  }
+  if (model_.empty()) model_ = names.front();
   if (zip_.contains(folder_ + "byteorder") && formats::as_text(zip_.read(folder_ + "byteorder").bytes) != "little") {
     refuse("the archive was saved on a big-endian machine; export it again on a little-endian one");
   }
-  model_ = choose_model(zip_, folder_);
   if (zip_.contains(cat(folder_, "data/weights/", model_, ".pt"))) {
     refuse("this archive holds its weights as PyTorch 2.8 wrote them; ", kExportAgain);
   }

@@ -22,7 +22,10 @@ struct Weight {
 // The entries of a .pt2 file. Opening any other file throws, saying what it seems to be instead.
 class Archive {
  public:
-  explicit Archive(const formats::SharedBytes& file);
+  // `program` may be empty if there is only one.
+  explicit Archive(const formats::SharedBytes& file, std::string program = "");
+
+  static std::vector<std::string> program_names(const formats::SharedBytes& file);
 
   Program read_program() const;
   std::vector<SavedObject> read_sample_leaves() const;

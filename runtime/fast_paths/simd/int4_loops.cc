@@ -48,7 +48,7 @@ void multiply_row(const int8_t* row, const int32_t* corrections, const Int4Panel
   FloatVec totals[2] = {splat(0), splat(0)};
   const std::byte* bytes = panel.bytes;
   for (int64_t group = 0; group < panel.groups; ++group, bytes += kVectorBytes) {
-    IntVec group_sums[2] = {hn::Zero(Ints()), hn::Zero(Ints())};
+    const std::byte* scales = bytes + panel.blocks_per_group * kPackedBlockBytes;
     for (int64_t block = 0; block < panel.blocks_per_group; ++block, bytes += kPackedBlockBytes, row += kInt4Block) {
       XG_UNROLL for (int64_t line = 0; line < kPackedBlockBytes + kVectorBytes; line += 64) {
         __builtin_prefetch(bytes + kPrefetchDistance + line, 0, kPrefetchLocality);
@@ -64,11 +64,10 @@ void multiply_row(const int8_t* row, const int32_t* corrections, const Int4Panel
         }
       }
       const IntVec correction = splat_word(corrections++);
-      XG_UNROLL for (int64_t j = 0; j < 2; ++j) group_sums[j] =
-          hn::Add(group_sums[j], hn::Add(block_sums[j].total(), correction));
-    }
-    XG_UNROLL for (int64_t j = 0; j < 2; ++j) {
-      totals[j] = hn::MulAdd(hn::ConvertTo(Floats(), group_sums[j]), group_scales(bytes, j), totals[j]);
+      XG_UNROLL for (int64_t j = 0; j < 2; ++j) {
+        const FloatVec sum = hn::ConvertTo(Floats(), hn::Add(block_sums[j].total(), correction));
+        totals[j] = hn::MulAdd(sum, group_scales(scales, j), totals[j]);
+      }
     }
   }
   store(totals[0], sums);
@@ -77,21 +76,30 @@ void multiply_row(const int8_t* row, const int32_t* corrections, const Int4Panel
 
 void widen(const Int4Panel& panel, const WideInt4Panel& wide) {
   const auto less_eight = [](IntVec nibbles) HWY_ATTR {
-    return hn::Sub(hn::BitCast(SignedBytes(), nibbles), hn::Set(SignedBytes(), 8));
+    return hn::BitCast(Ints(), hn::Sub(hn::BitCast(SignedBytes(), nibbles), hn::Set(SignedBytes(), 8)));
   };
   const auto [start, groups, blocks_per_group] = panel;
   const std::byte* bytes = start;
   int32_t* words = wide.words;
   float* scales = wide.scales;
+  int32_t* excesses = wide.excesses;
   for (int64_t group = 0; group < groups; ++group, bytes += kVectorBytes) {
     const std::byte* packed_scales = bytes + blocks_per_group * kPackedBlockBytes;
     for (; bytes != packed_scales; bytes += kPackedBlockBytes, words += kWordsPerBlock * kPanel, scales += kPanel) {
+      IntVec nibble_sums[2] = {hn::Zero(Ints()), hn::Zero(Ints())};  // Bytes of up to 120.
       XG_UNROLL for (int64_t i = 0; i < 8; ++i) {
         const IntVec packed = load_words(bytes + i * kVectorBytes);
         int32_t* to = words + i / 2 * 2 * kPanel + i % 2 * kLanes;
         store_words(less_eight(low_nibbles(packed)), to);
         store_words(less_eight(high_nibbles(packed)), to + kPanel);
+        nibble_sums[i % 2] = hn::Add(nibble_sums[i % 2], hn::Add(low_nibbles(packed), high_nibbles(packed)));
       }
+      XG_UNROLL for (int64_t j = 0; j < 2; ++j) {
+        ByteSums sums;
+        sums.accumulate(true, nibble_sums[j], hn::Set(Ints(), 0x01010101));
+        store_words(hn::ShiftLeft<7>(hn::Sub(sums.total(), hn::Set(Ints(), 8 * kInt4Block))), excesses + j * kLanes);
+      }
+      excesses += kPanel;
       store(group_scales(packed_scales, 0), scales);
       store(group_scales(packed_scales, 1), scales + kLanes);
     }
@@ -107,16 +115,18 @@ HWY_NOINLINE void multiply_tile(const int8_t* first_row, int64_t stride, const W
   TileRows rows(first_row, stride);
   const int32_t* words = wide.words;
   const float* scales = wide.scales;
+  const int32_t* excesses = wide.excesses;
   for (int64_t left = wide.blocks; left > 0;
-       --left, rows.advance(kWordsPerBlock), words += kWordsPerBlock * kPanel, scales += kPanel) {
+       --left, rows.advance(kWordsPerBlock), words += kWordsPerBlock * kPanel, scales += kPanel, excesses += kPanel) {
     prefetcher.step();
     ByteSums block_sums[kRows][2];
     multiply_bytes<kWordsPerBlock, false>(rows, words, block_sums);
     XG_UNROLL for (size_t j = 0; j < 2; ++j) {
       const FloatVec scale = load(scales + j * kLanes);
+      const IntVec excess = load_words(excesses + j * kLanes);
       XG_UNROLL for (size_t i = 0; i < kRows; ++i) {
         float* sum = sums + i * kPanel + j * kLanes;
-        store(hn::MulAdd(hn::ConvertTo(Floats(), block_sums[i][j].total()), scale, load(sum)), sum);
+        store(hn::MulAdd(hn::ConvertTo(Floats(), hn::Sub(block_sums[i][j].total(), excess)), scale, load(sum)), sum);
       }
     }
   }
@@ -131,11 +141,11 @@ void multiply_rows(const int8_t* rows, int64_t stride, int64_t count, const Wide
   });
 }
 
-void finish(const float* sums, const RowQuantization* rows, int32_t offset, const float* weight_sums,
-            const float* scales, const FloatFinish& how, Block<float> out) {
+void finish(const float* sums, const RowQuantization* rows, const float* weight_sums, const float* scales,
+            const FloatFinish& how, Block<float> out) {
   const FloatFinisher finisher(how);
   for (int64_t row = 0; row < out.rows; ++row, sums += kPanel, out.data += out.stride) {
-    const FloatVec zero_point = splat(static_cast<float>(rows[row].zero_point + offset));
+    const FloatVec zero_point = splat(static_cast<float>(rows[row].zero_point));
     XG_UNROLL for (int64_t j = 0; j < 2; ++j) {
       FloatVec y = hn::NegMulAdd(zero_point, load(weight_sums + j * kLanes), load(sums + j * kLanes));
       y = hn::Mul(y, splat(rows[row].scale));

@@ -20,9 +20,11 @@ struct Int4Panel {
 struct WideInt4Panel {
   int32_t* words;
   float* scales;
+  int32_t* excesses;  // For each block and channel, what the 128 that a row has added gives.
   int64_t blocks;
 };
 
+// Both products make the same integer of each block, and add those in the same order, so they give the same bits.
 struct Int4Loops {
   // Puts the even columns of every eight before the odd ones, as the nibbles come. A row that is to meet a packed panel
   // gets a correction for each block; one for a wide panel gets none, and has 128 added instead.
@@ -33,9 +35,9 @@ struct Int4Loops {
   void (*multiply_rows)(const int8_t* rows, int64_t stride, int64_t count, const WideInt4Panel& wide, Upcoming upcoming,
                         float* sums);
 
-  // Takes each row's zero point, and `offset`, out of the sums. `scales` may be null.
-  void (*finish)(const float* sums, const RowQuantization* rows, int32_t offset, const float* weight_sums,
-                 const float* scales, const FloatFinish& finish, Block<float> out);
+  // Takes each row's zero point out of the sums. `scales` may be null.
+  void (*finish)(const float* sums, const RowQuantization* rows, const float* weight_sums, const float* scales,
+                 const FloatFinish& finish, Block<float> out);
 };
 
 const Int4Loops& int4_loops();

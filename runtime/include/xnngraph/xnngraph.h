@@ -63,6 +63,7 @@ typedef enum xnng_status {
   XNNG_OUT_OF_MEMORY = 5,
   XNNG_NEEDS_RESET = 6,  // An earlier run failed after it had changed the state. See xnng_session_reset().
   XNNG_INTERNAL_ERROR = 7,
+  XNNG_CANCELLED = 8,
   XNNG_STATUS_FORCE_32_BITS = 0x7FFFFFFF
 } xnng_status;
 
@@ -168,8 +169,10 @@ typedef struct xnng_port {
   int32_t zero_point;
   int32_t quantized_min;
   int32_t quantized_max;
+  const char* role;  // What it means to a task, such as "token_ids"; or "".
 } xnng_port;
 
+// These six are about the first method, which in most models is the only one.
 XNNG_API size_t xnng_model_input_count(const xnng_model* model);
 XNNG_API size_t xnng_model_output_count(const xnng_model* model);
 
@@ -179,6 +182,27 @@ XNNG_API const xnng_port* xnng_model_output(const xnng_model* model, size_t inde
 
 XNNG_API xnng_status xnng_model_find_input(const xnng_model* model, const char* name, size_t* index);
 XNNG_API xnng_status xnng_model_find_output(const xnng_model* model, const char* name, size_t* index);
+
+// One of a model's programs. All share its weights, and in a session its state.
+typedef struct xnng_method {
+  const char* name;
+  size_t input_count;
+  const xnng_port* const* inputs;
+  size_t output_count;
+  const xnng_port* const* outputs;
+} xnng_method;
+
+XNNG_API size_t xnng_model_method_count(const xnng_model* model);
+// NULL if there is no such index. It lasts until the model is closed.
+XNNG_API const xnng_method* xnng_model_method(const xnng_model* model, size_t index);
+XNNG_API xnng_status xnng_model_find_method(const xnng_model* model, const char* name, size_t* index);
+
+// Blobs are named bytes that travel with a model, such as its tokenizer. This gives NULL if there is no such index.
+XNNG_API const char* xnng_model_blob_name(const xnng_model* model, size_t index);
+
+// Sets *bytes to the blob's size. Unless `buffer` is NULL, it then copies the blob from the file, and checks it.
+XNNG_API xnng_status xnng_model_read_blob(const xnng_model* model, const char* name, void* buffer, size_t capacity,
+                                          size_t* bytes);
 
 // ---- Sessions
 
@@ -202,6 +226,10 @@ XNNG_API void xnng_session_destroy(xnng_session* session);
 
 XNNG_API size_t xnng_session_threads(const xnng_session* session);
 
+// Chooses the method whose inputs, run, outputs and profile the functions below are about; at first it is method 0.
+// Each method keeps its own inputs and outputs.
+XNNG_API xnng_status xnng_session_select_method(xnng_session* session, size_t index);
+
 // Checks the tensor against the input's port, and copies it. An input keeps its value from run to run.
 XNNG_API xnng_status xnng_session_set_input(xnng_session* session, size_t index, const xnng_tensor* tensor);
 
@@ -214,11 +242,20 @@ XNNG_API xnng_status xnng_session_input_buffer(xnng_session* session, size_t ind
 // After a failure the session is as it was, unless the state had been written: then runs give XNNG_NEEDS_RESET.
 XNNG_API xnng_status xnng_session_run(xnng_session* session);
 
+// Any thread may call this. The run in progress, if there is one, fails with XNNG_CANCELLED before its next step.
+XNNG_API void xnng_session_cancel(xnng_session* session);
+
 // A view of an output of the last run, which must have succeeded. Its shape and data last until the next run.
 XNNG_API xnng_status xnng_session_output(xnng_session* session, size_t index, xnng_tensor* tensor);
 
 // Returns the state to what it was when the session was created. Inputs and outputs stay.
 XNNG_API xnng_status xnng_session_reset(xnng_session* session);
+
+// Sets *bytes to the size of the saved state, and unless `buffer` is NULL writes it there. Zeros take no room.
+XNNG_API xnng_status xnng_session_save_state(xnng_session* session, void* buffer, size_t capacity, size_t* bytes);
+
+// Takes what any session of the same model file has saved. After a failure the state is as it was.
+XNNG_API xnng_status xnng_session_restore_state(xnng_session* session, const void* data, size_t bytes);
 
 // ---- Profiling
 

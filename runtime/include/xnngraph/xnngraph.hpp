@@ -22,6 +22,7 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -30,6 +31,7 @@ namespace xnngraph {
 
 using DType = xnng_dtype;
 using Port = xnng_port;
+using Method = xnng_method;
 using StepProfile = xnng_step_profile;
 using NamedConstant = xnng_named_constant;
 
@@ -151,6 +153,20 @@ class Tensor {
   std::vector<int64_t> shape_;
 };
 
+namespace detail {
+
+// For the C functions that first give a size, and then fill a buffer.
+template <typename Read>
+Result<std::string> read_bytes(const Read& read) {
+  size_t size = 0;
+  if (Status status(read(nullptr, 0, &size)); !status) return status;
+  std::string bytes(size, '\0');
+  if (Status status(read(bytes.data(), size, &size)); !status) return status;
+  return bytes;
+}
+
+}  // namespace detail
+
 // See xnng_model_options.
 struct ModelOptions {
   std::string cache_folder = {};  // An initializer lets callers name only some fields.
@@ -180,6 +196,19 @@ class Model {
   const Port* output(size_t index) const { return xnng_model_output(get(), index); }
   Result<size_t> find_input(const std::string& name) const { return find(xnng_model_find_input, name); }
   Result<size_t> find_output(const std::string& name) const { return find(xnng_model_find_output, name); }
+
+  size_t method_count() const { return xnng_model_method_count(get()); }
+  const Method* method(size_t index) const { return xnng_model_method(get(), index); }
+  Result<size_t> find_method(const std::string& name) const { return find(xnng_model_find_method, name); }
+
+  std::vector<std::string> blob_names() const {
+    std::vector<std::string> names;
+    while (const char* name = xnng_model_blob_name(get(), names.size())) names.emplace_back(name);
+    return names;
+  }
+  Result<std::string> blob(const std::string& name) const {
+    return detail::read_bytes([&](auto... where) { return xnng_model_read_blob(get(), name.c_str(), where...); });
+  }
 
   Status verify() const { return Status(xnng_model_verify(get())); }
 
@@ -227,10 +256,18 @@ class Session {
   const Model& model() const { return model_; }
   size_t threads() const { return xnng_session_threads(get()); }
 
+  // The method that the functions below are about.
+  const Method& method() const { return *model_.method(method_); }
+  Status select(const std::string& name) {
+    const Result<size_t> index = model_.find_method(name);
+    if (!index) return index.status();
+    return Status(xnng_session_select_method(get(), method_ = *index));
+  }
+
   // Copies every input, runs, and returns views of the outputs, which last until the next run.
   Result<std::vector<Tensor>> run(std::span<const Tensor> inputs) {
-    if (inputs.size() != model_.input_count()) {
-      return Status(XNNG_INVALID_ARGUMENT, "the model takes " + std::to_string(model_.input_count()) + " inputs, not " +
+    if (inputs.size() != method().input_count) {
+      return Status(XNNG_INVALID_ARGUMENT, "the model takes " + std::to_string(method().input_count) + " inputs, not " +
                                                std::to_string(inputs.size()));
     }
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -238,7 +275,7 @@ class Session {
     }
     if (Status status = run(); !status) return status;
     std::vector<Tensor> outputs;
-    for (size_t i = 0; i < model_.output_count(); ++i) outputs.push_back(output(i).value());
+    for (size_t i = 0; i < method().output_count; ++i) outputs.push_back(output(i).value());
     return outputs;
   }
   Result<std::vector<Tensor>> run(std::initializer_list<Tensor> inputs) {
@@ -263,7 +300,7 @@ class Session {
   template <typename T = std::byte>
   Result<std::span<T>> input_buffer(size_t index, const std::vector<int64_t>& shape) {
     if constexpr (!std::is_same_v<T, std::byte>) {
-      const Port* port = model_.input(index);
+      const Port* port = index < method().input_count ? method().inputs[index] : nullptr;
       if (port != nullptr && port->dtype != dtype_of<T>()) return detail::mismatch(port->dtype, dtype_of<T>());
     }
     void* data = nullptr;
@@ -274,6 +311,13 @@ class Session {
   }
 
   Status reset() { return Status(xnng_session_reset(get())); }
+  Result<std::string> save_state() {
+    return detail::read_bytes([&](auto... where) { return xnng_session_save_state(get(), where...); });
+  }
+  Status restore_state(std::string_view saved) {
+    return Status(xnng_session_restore_state(get(), saved.data(), saved.size()));
+  }
+  void cancel() { xnng_session_cancel(get()); }  // From any thread.
 
   Status set_profiling(bool on) { return Status(xnng_session_set_profiling(get(), on)); }
   // Its texts last as long as the session.
@@ -289,6 +333,7 @@ class Session {
   Session(Model model, xnng_session* session) : model_(std::move(model)), session_(session, xnng_session_destroy) {}
 
   Model model_;
+  size_t method_ = 0;
   std::unique_ptr<xnng_session, void (*)(xnng_session*)> session_;
 };
 

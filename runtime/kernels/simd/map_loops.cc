@@ -151,7 +151,8 @@ void select(void* out, const void* a, const void* b, const void* c, size_t count
   }
 }
 
-// Highway's functions hold on a range only. A vector with a lane outside it goes to the C library.
+// Highway's functions hold on a range only. An element outside it goes to the C library, and its neighbours do not, so
+// that no result depends on them.
 template <MapOp kOp>
 void within_range(void* out, const void* a, const void* /*b*/, const void* /*c*/, size_t count) {
   constexpr bool kPeriodic = kOp == MapOp::Sin || kOp == MapOp::Cos;
@@ -159,19 +160,21 @@ void within_range(void* out, const void* a, const void* /*b*/, const void* /*c*/
   constexpr float kLowest = kOp == MapOp::Log ? 1e-37F : kOp == MapOp::Log1p ? -0.999F : -kHighest;
   const Floats d;
   for (size_t i = 0; i < count; i += kLanes) {
-    const float* from = static_cast<const float*>(a) + i;
     float* to = static_cast<float*>(out) + i;
-    const FloatVec x = load(from);
-    if (!hn::AllTrue(d, hn::And(hn::Ge(x, splat(kLowest)), hn::Le(x, splat(kHighest))))) {
-      scalar_map_loop(kOp, DType::kF32)(to, from, nullptr, nullptr, HWY_MIN(count - i, size_t{kLanes}));
-      continue;
-    }
+    const FloatVec given = load(static_cast<const float*>(a) + i);
+    const auto is_within = hn::And(hn::Ge(given, splat(kLowest)), hn::Le(given, splat(kHighest)));
+    const FloatVec x = hn::IfThenElse(is_within, given, splat(1));
     if constexpr (kOp == MapOp::Expm1) store(hn::Expm1(d, x), to);
     if constexpr (kOp == MapOp::Log) store(hn::Log(d, x), to);
     if constexpr (kOp == MapOp::Log1p) store(hn::Log1p(d, x), to);
     if constexpr (kOp == MapOp::Sin) store(hn::Sin(d, x), to);
     if constexpr (kOp == MapOp::Cos) store(hn::Cos(d, x), to);
     if constexpr (kOp == MapOp::Tanh) store(hn::Tanh(d, x), to);
+    if (hn::AllTrue(d, is_within)) continue;
+    float others[kLanes];
+    store(given, others);
+    scalar_map_loop(kOp, DType::kF32)(others, others, nullptr, nullptr, kLanes);
+    store(hn::IfThenElse(is_within, load(to), load(others)), to);
   }
 }
 

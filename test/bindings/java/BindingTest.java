@@ -6,14 +6,16 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.concurrent.CompletableFuture;
+import org.xnngraph.Answer;
 import org.xnngraph.DType;
+import org.xnngraph.Generator;
 import org.xnngraph.Model;
 import org.xnngraph.Port;
 import org.xnngraph.Session;
 import org.xnngraph.Tensor;
 import org.xnngraph.XnnGraphException;
 
-/** Takes a folder of raw calls of the test decoder, as test/raw_calls.py writes it. */
+/** Takes a folder of raw calls of the test decoder, as test/raw_calls.py writes it, and a language model. */
 public final class BindingTest {
   private static final Tensor[] PROMPT = {Tensor.of(new long[] {3, 1, 4}, 1, 3), Tensor.of(new long[] {0, 1, 2}, 3)};
   private static final Tensor[] STEP = {Tensor.of(new long[] {5}, 1, 1), Tensor.of(new long[] {3}, 1)};
@@ -30,7 +32,9 @@ public final class BindingTest {
     opensABuffer();
     reportsErrorsInFull();
     survivesUseAfterClose();
-    System.out.println("Java: 6 tests pass");
+    savesItsState();
+    streamsAConversation(arguments[1]);
+    System.out.println("Java: 8 tests pass");
   }
 
   static void describesItsPorts() {
@@ -106,6 +110,31 @@ public final class BindingTest {
     session.close();
     runner.join();
     expectCall(0, outputs);
+  }
+
+  static void savesItsState() throws Exception {
+    try (Model model = Model.open(file.toString()); Session first = model.newSession(); Session second = model.newSession()) {
+      first.call(model.methods().get(0).name(), PROMPT);
+      second.restoreState(first.saveState());
+      second.cancel();
+      expectCall(1, second.run(STEP));
+      expectThrow(XnnGraphException.class, "not a saved state", () -> second.restoreState(new byte[0]));
+    }
+  }
+
+  static void streamsAConversation(String path) {
+    try (Model model = Model.open(path); Generator generator = new Generator(model); Generator resumed = new Generator(model, 1)) {
+      check(model.inputs().get(0).role().equals("token_ids") && model.blob("generation.json")[0] == '{');
+      Generator.Options options = new Generator.Options().maxTokens(6).temperature(0.5).seed(3);
+      StringBuilder streamed = new StringBuilder();
+      Answer answer = generator.generate(Generator.Prompt.TURN, "Hi", options, streamed::append);
+      check(answer.tokens.length == 6 && answer.stop.equals("max_tokens") && answer.text.contentEquals(streamed));
+      resumed.restore(generator.save());
+      Answer next = resumed.chat("More", piece -> resumed.cancel());
+      check(next.stop.equals("cancelled") && next.reusedTokens > answer.promptTokens && resumed.conversation().contains("More"));
+      expectThrow(IllegalStateException.class, "stream", () -> generator.chat("More", piece -> generator.close()));
+      expectThrow(XnnGraphException.class, "top_p", () -> generator.generate(Generator.Prompt.RAW, "a", options.topP(2), null));
+    }
   }
 
   private static void expectPrompt(Model model) throws Exception {

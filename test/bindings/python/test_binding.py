@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[3]
 DIGITS = ROOT / "examples/digits/digits.pt2"
 SAMPLES = ROOT / "examples/digits/samples.npz"
 FIXTURES = ROOT / "test/tools/fixtures"
+LANGUAGE_MODEL = ROOT / "test/tasks/generation/fixtures/float.xnng"
 IMAGES = np.load(SAMPLES)["images"]
 
 
@@ -125,6 +126,45 @@ def test_an_exception_in_a_callback_stops_lowering(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         xnngraph.lower(DIGITS, tmp_path / "out", quantize="int8", calibrate=[IMAGES], progress=progress)
     assert not list(tmp_path.iterdir())
+
+
+def test_calls_methods_and_saves_their_state(tmp_path):
+    xnngraph.lower({name: FIXTURES / f"{name}.pt2" for name in ("remember", "recall")}, tmp_path / "bare.xnng")
+    xnngraph.attach(tmp_path / "bare.xnng", tmp_path / "m.xnng", blobs={"note": b"a\0b"}, roles={"x": "cue"})
+    session = xnngraph.load(tmp_path / "m.xnng")
+    assert (session.model.blob("note"), session.model.methods[1].inputs[0].role) == (b"a\0b", "cue")
+    rows, cue, before, after = np.load(FIXTURES / "memory.npz").values()
+    blank = session.save_state()
+    session.call("remember", rows)
+    np.testing.assert_allclose(session.call("recall", x=cue)[0], after, atol=1e-5)
+    session.restore_state(blank)
+    np.testing.assert_allclose(session.call("recall", cue)[0], before, atol=1e-5)
+    with pytest.raises(xnngraph.Error, match="remember, recall"):
+        session.run(cue)
+
+
+def test_a_damaged_blob_is_refused(tmp_path):
+    (tmp_path / "m.xnng").write_bytes(LANGUAGE_MODEL.read_bytes().replace(b"{% endfor %}", b"{% endfoo %}"))
+    with pytest.raises(xnngraph.Error, match="checksum of chat_template.jinja"):
+        xnngraph.Model(tmp_path / "m.xnng").blob("chat_template.jinja")
+
+
+def test_streams_a_conversation():
+    generator = xnngraph.Generator(LANGUAGE_MODEL, threads=1)
+    stream = generator.chat("Hi", max_tokens=6, temperature=1, seed=3)
+    text = "".join(stream)
+    assert xnngraph.Tokenizer(generator.model).decode(stream.result().tokens) == text
+    assert generator.messages == [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": text}]
+
+    resumed = xnngraph.Generator(generator.model)
+    resumed.restore(generator.save())
+    abandoned = resumed.chat("More")
+    next(abandoned)
+    again = resumed.generate(generator.messages[:1], max_tokens=6, temperature=1, seed=3).result()
+    assert (again.text, again.reused_tokens) == (text, again.prompt_tokens - 1)
+    assert (abandoned.result().stop, len(abandoned.result().tokens)) == ("cancelled", 1)
+    with pytest.raises(TypeError, match="temprature"):
+        generator.chat("Hi", temprature=1)
 
 
 def test_inspects(classifier):

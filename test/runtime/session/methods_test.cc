@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "test/runtime/harness.h"
 
 namespace xg::test {
@@ -52,6 +54,54 @@ TEST(Methods, ShareOneStateAndOnePackedCopyOfAWeight) {
     EXPECT_EQ(run(*session, {zeros}), zeros);
     EXPECT_TRUE(fails(session->select(2), Code::kInvalidArgument, "no method 2"));
   }
+}
+
+TEST(Methods, TheirStateIsSavedAndRestored) {
+  const File file = store_and_read().file();
+  const auto session = start(file);
+  const auto save = [&] {
+    File saved(must(session->save_state({})));
+    EXPECT_EQ(must(session->save_state(saved)), saved.size());
+    return saved;
+  };
+  const File blank = save();
+  ASSERT_TRUE(succeeds(set(*session, 0, random_array({1, 16}))));
+  ASSERT_TRUE(succeeds(session->run()));
+  const File saved = save();
+  EXPECT_GT(saved.size(), blank.size() + 64) << "zeros take no room";
+  ASSERT_TRUE(succeeds(session->select(1)));
+  const Array zeros{{1, 16}, Floats(16)};
+  const Array wanted = run(*session, {zeros});
+
+  for (size_t at = 0; at < saved.size(); ++at) {
+    File damaged = saved;
+    damaged[at] ^= std::byte{4};
+    EXPECT_FALSE(session->restore_state(damaged).ok()) << at;
+    EXPECT_FALSE(session->restore_state(Bytes(saved).first(at)).ok()) << at;
+  }
+  EXPECT_EQ(run(*session, {zeros}), wanted);
+  ASSERT_TRUE(succeeds(session->restore_state(blank)));
+  EXPECT_EQ(run(*session, {zeros}), zeros);
+  ASSERT_TRUE(succeeds(session->restore_state(saved)));
+  EXPECT_EQ(run(*session, {zeros}), wanted);
+  const File other = linear_layers(16, 1).file();
+  EXPECT_TRUE(fails(start(other)->restore_state(saved), Code::kInvalidArgument, "another model"));
+}
+
+TEST(Concurrency, AnotherThreadCancelsARun) {
+  Program p;
+  const Dims row = {p.number(4)};
+  const fb::OperandT between = p.tensor(BufferKind::Scratch, row);
+  p.step({p.tensor(BufferKind::Input, row, "x")}, {between}).work.Set(fb::CopyT());
+  p.step({between}, {p.tensor(BufferKind::Output, row, "y")}).work.Set(fb::CopyT());
+  const File file = p.file();
+  const auto session = start(file);
+  const Array x = random_array({4});
+  ASSERT_TRUE(succeeds(set(*session, 0, x)));
+  session->set_observer([&](size_t, const auto&) { std::thread([&] { session->cancel(); }).join(); });
+  EXPECT_TRUE(fails(session->run(), Code::kCancelled, "cancelled"));
+  session->set_observer({});
+  EXPECT_EQ(run(*session, {x}), x);
 }
 
 TEST(Methods, MustAgreeOnTheirState) {

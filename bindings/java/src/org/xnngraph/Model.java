@@ -1,18 +1,15 @@
 package org.xnngraph;
 
-import java.io.ByteArrayOutputStream;
 import java.nio.ByteBuffer;
-import java.util.Arrays;
+import java.util.ArrayList;
 import java.util.Collections;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 
 /** A .xnng file and its packed weights, which all its sessions share. Any thread may use it. */
 public final class Model implements AutoCloseable {
   /** How a model is opened. */
   public static final class Options {
-    private final Map<String, String> values = new HashMap<>();
+    private final List<String> texts = new ArrayList<>();
 
     /** Keeps the packed weights in this folder, so that the next load is quick. */
     public Options cacheFolder(String folder) {
@@ -26,24 +23,14 @@ public final class Model implements AutoCloseable {
 
     /** The names are those of named_options.h. */
     private Options set(String name, String value) {
-      values.put(name, value);
+      texts.add(name);
+      texts.add(value);
       return this;
-    }
-
-    private byte[] encode() {
-      ByteArrayOutputStream bytes = new ByteArrayOutputStream();
-      for (Map.Entry<String, String> entry : values.entrySet()) {
-        for (byte[] text : new byte[][] {Native.encode(entry.getKey()), Native.encode(entry.getValue())}) {
-          bytes.write(text, 0, text.length);
-        }
-      }
-      return bytes.toByteArray();
     }
   }
 
   private long handle;
-  private final List<Port> inputs;
-  private final List<Port> outputs;
+  private final List<Method> methods = new ArrayList<>();
 
   // Native code reads a model that was opened from memory in place, so this must stay reachable.
   @SuppressWarnings("unused")
@@ -52,8 +39,9 @@ public final class Model implements AutoCloseable {
   private Model(long handle, ByteBuffer memory) {
     this.handle = handle;
     this.memory = memory;
-    inputs = Collections.unmodifiableList(Arrays.asList(Native.ports(handle, true)));
-    outputs = Collections.unmodifiableList(Arrays.asList(Native.ports(handle, false)));
+    for (byte[] name; (name = Native.methodName(handle, methods.size())) != null; ) {
+      methods.add(new Method(handle, methods.size(), Native.decode(name)));
+    }
   }
 
   public static Model open(String path) {
@@ -61,7 +49,7 @@ public final class Model implements AutoCloseable {
   }
 
   public static Model open(String path, Options options) {
-    return new Model(Native.openPath(Native.encode(path), options.encode()), null);
+    return new Model(Native.openPath(Native.encode(path), Native.encode(options.texts)), null);
   }
 
   public static Model open(int descriptor, long offset, long length) {
@@ -73,7 +61,7 @@ public final class Model implements AutoCloseable {
     if (offset < 0 || length < 0) {
       throw new IllegalArgumentException("the offset and the length must not be negative");
     }
-    return new Model(Native.openDescriptor(descriptor, offset, length, options.encode()), null);
+    return new Model(Native.openDescriptor(descriptor, offset, length, Native.encode(options.texts)), null);
   }
 
   public static Model open(ByteBuffer file) {
@@ -84,15 +72,25 @@ public final class Model implements AutoCloseable {
   public static Model open(ByteBuffer file, Options options) {
     Native.requireDirect(file);
     ByteBuffer memory = file.slice();
-    return new Model(Native.openBuffer(memory, options.encode()), memory);
+    return new Model(Native.openBuffer(memory, Native.encode(options.texts)), memory);
   }
 
+  public List<Method> methods() {
+    return Collections.unmodifiableList(methods);
+  }
+
+  /** Bytes that travel with the model, such as its tokenizer. */
+  public synchronized byte[] blob(String name) {
+    return Native.blob(handle(), Native.encode(name));
+  }
+
+  /** Of the first method, which in most models is the only one. */
   public List<Port> inputs() {
-    return inputs;
+    return methods.get(0).inputs();
   }
 
   public List<Port> outputs() {
-    return outputs;
+    return methods.get(0).outputs();
   }
 
   /** A session with one thread for each performance core that the process may use. */
@@ -102,13 +100,15 @@ public final class Model implements AutoCloseable {
 
   /** A session with this many threads, or with 0 as {@link #newSession()}. */
   public synchronized Session newSession(int threads) {
+    return new Session(this, Native.createSession(handle(), Native.requireCount(threads)));
+  }
+
+  /** The caller holds this object's lock for as long as it uses the result. */
+  long handle() {
     if (handle == 0) {
       throw new IllegalStateException("the model is closed");
     }
-    if (threads < 0) {
-      throw new IllegalArgumentException("threads must not be negative");
-    }
-    return new Session(this, Native.createSession(handle, threads));
+    return handle;
   }
 
   /** Sessions that exist keep working, and the weights are freed with the last of them. Closing twice is harmless. */

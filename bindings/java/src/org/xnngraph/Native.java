@@ -1,7 +1,9 @@
 package org.xnngraph;
 
+import java.io.ByteArrayOutputStream;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
+import java.util.List;
 
 /** The JNI library. Text crosses as UTF-8 bytes, since JNI's own strings are in a modified encoding. */
 final class Native {
@@ -14,13 +16,30 @@ final class Native {
   /** Ends in a null byte. */
   static byte[] encode(String path) {
     if (path.indexOf('\0') >= 0) {
-      throw new IllegalArgumentException("a path cannot hold a null character");
+      throw new IllegalArgumentException("a path, a name or an option cannot hold a null character");
     }
     return (path + '\0').getBytes(StandardCharsets.UTF_8);
   }
 
+  /** Names and values in turn, each ending in a null byte. */
+  static byte[] encode(List<String> texts) {
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    for (String text : texts) {
+      byte[] encoded = encode(text);
+      bytes.write(encoded, 0, encoded.length);
+    }
+    return bytes.toByteArray();
+  }
+
   static String decode(byte[] text) {
     return new String(text, StandardCharsets.UTF_8);
+  }
+
+  static int requireCount(int threads) {
+    if (threads < 0) {
+      throw new IllegalArgumentException("threads must not be negative");
+    }
+    return threads;
   }
 
   static void requireDirect(ByteBuffer buffer) {
@@ -35,7 +54,12 @@ final class Native {
 
   static native long openBuffer(ByteBuffer file, byte[] options);
 
-  static native Port[] ports(long model, boolean inputs);
+  /** Null past the last. */
+  static native byte[] methodName(long model, int method);
+
+  static native Port[] ports(long model, int method, boolean inputs);
+
+  static native byte[] blob(long model, byte[] name);
 
   static native void closeModel(long model);
 
@@ -43,7 +67,15 @@ final class Native {
 
   static native void setInput(long session, int index, int dtype, long[] shape, ByteBuffer data);
 
+  static native void select(long session, int method);
+
   static native void run(long session);
+
+  static native void cancel(long session);
+
+  static native byte[] saveState(long session);
+
+  static native void restoreState(long session, byte[] saved);
 
   static native long[] outputShape(long session, int index);
 

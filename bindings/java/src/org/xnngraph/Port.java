@@ -6,6 +6,7 @@ public final class Port {
   public static final long UNBOUNDED = Long.MAX_VALUE;
 
   private final String name;
+  private final String role;
   private final DType dtype;
   private final long[] minShape;
   private final long[] maxShape;
@@ -13,8 +14,9 @@ public final class Port {
   private final int zeroPoint;
 
   // Called from native code.
-  Port(byte[] name, int dtype, long[] minShape, long[] maxShape, float scale, int zeroPoint) {
+  Port(byte[] name, byte[] role, int dtype, long[] minShape, long[] maxShape, float scale, int zeroPoint) {
     this.name = Native.decode(name);
+    this.role = Native.decode(role);
     this.dtype = DType.values()[dtype];
     this.minShape = minShape;
     this.maxShape = maxShape;
@@ -24,6 +26,11 @@ public final class Port {
 
   public String name() {
     return name;
+  }
+
+  /** What it means to a task, such as "token_ids"; or empty. */
+  public String role() {
+    return role;
   }
 
   public DType dtype() {

@@ -12,7 +12,8 @@ public final class XnnGraphException extends RuntimeException {
     IO,
     OUT_OF_MEMORY,
     NEEDS_RESET,
-    INTERNAL
+    INTERNAL,
+    CANCELLED
   }
 
   private final Code code;

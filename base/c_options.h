@@ -6,7 +6,7 @@
 
 #include "base/status.h"
 
-namespace xg::runtime {
+namespace xg {
 
 // Reads a C options struct that begins with its size, and may come from an older or a newer header. Fields that the
 // caller lacks are zero. Fields that we lack must be zero, since we would ignore them.
@@ -28,4 +28,4 @@ Result<Options> read_options(const Options* given) {
   return options;
 }
 
-}  // namespace xg::runtime
+}  // namespace xg

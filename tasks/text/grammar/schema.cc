@@ -1,0 +1,89 @@
+#include "tasks/text/grammar/schema.h"
+
+#include <algorithm>
+
+#include "tasks/text/common/users_json.h"
+
+namespace xg::text {
+namespace {
+
+using Keywords = std::initializer_list<const char*>;
+
+const Keywords kIgnored = {"not",          "if",          "contains",      "dependentRequired", "dependentSchemas",
+                           "dependencies", "$dynamicRef", "$recursiveRef", "uniqueItems"};
+// xgrammar reads the first of these that it finds, and nothing beside it.
+const Keywords kAlone = {"$ref", "const", "enum", "anyOf", "oneOf", "allOf"};
+const Keywords kOfObjects = {"properties",    "required",      "additionalProperties", "unevaluatedProperties",
+                             "minProperties", "maxProperties", "patternProperties",    "propertyNames"};
+const Keywords kOfArrays = {"items", "prefixItems", "unevaluatedItems", "minItems", "maxItems"};
+const Keywords kOfStrings = {"pattern", "minLength", "maxLength"};
+const Keywords kOfNumbers = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"};
+
+const std::pair<const char*, const Keywords&> kTypes[] = {
+    {"object", kOfObjects}, {"array", kOfArrays}, {"string", kOfStrings}, {"number", kOfNumbers}};
+
+const char* first_of(const OrderedJson& schema, Keywords keywords, const char* besides = nullptr) {
+  const auto found = std::ranges::find_if(keywords, [&](auto word) { return word != besides && schema.contains(word); });
+  return found == keywords.end() ? nullptr : *found;
+}
+
+bool may_be(const OrderedJson& schema, const char* type) {
+  const OrderedJson& types = schema["type"];
+  return types == type || (types.is_array() && std::count(types.begin(), types.end(), type) > 0);
+}
+
+// Left to itself, xgrammar gives only the members and items that a schema describes.
+void describe_members(OrderedJson& schema) {
+  if (may_be(schema, "array") && !first_of(schema, {"items", "prefixItems", "unevaluatedItems"})) schema["items"] = true;
+  if (!may_be(schema, "object")) return;
+  for (const OrderedJson& name : schema.value("required", OrderedJson::array())) {
+    if (schema["properties"].contains(name.get<std::string>())) continue;
+    if (first_of(schema, {"patternProperties", "propertyNames"})) refuse(name.dump(), " is required, but not described");
+    schema["properties"][name.get<std::string>()] = schema.value("additionalProperties", OrderedJson(true));
+  }
+  if (!first_of(schema, {"properties", "patternProperties", "additionalProperties", "unevaluatedProperties"})) {
+    schema["additionalProperties"] = true;
+  }
+}
+
+void prepare(OrderedJson& schema) {
+  if (!schema.is_object()) return;
+  if (schema.value("uniqueItems", true) == false) schema.erase("uniqueItems");
+  if (const char* word = first_of(schema, kIgnored)) refuse('"', word, "\" cannot be enforced");
+  const char* alone = first_of(schema, kAlone);
+  for (const Keywords& keywords : {kAlone, kOfObjects, kOfArrays, kOfStrings, kOfNumbers}) {
+    const char* other = first_of(schema, keywords, alone);
+    const bool is_redundant = other == kAlone.begin()[2] && alone == kAlone.begin()[1];  // An enum beside a const.
+    if (alone && other && !is_redundant) refuse('"', other, "\" cannot be enforced beside \"", alone, '"');
+  }
+  for (const auto& [type, keywords] : kTypes) {
+    if (!schema.contains("type") && first_of(schema, keywords)) schema["type"] = type;
+  }
+  if (!alone && schema.contains("type")) describe_members(schema);
+
+  for (const char* word : {"additionalProperties", "unevaluatedProperties", "items", "unevaluatedItems"}) {
+    if (schema.contains(word)) prepare(schema[word]);
+  }
+  for (const char* word :
+       {"properties", "patternProperties", "prefixItems", "$defs", "definitions", "anyOf", "oneOf", "allOf"}) {
+    if (!schema.contains(word)) continue;
+    for (OrderedJson& part : schema[word]) {
+      const bool inherits = alone && std::string_view(word) == alone && schema.contains("type");
+      if (inherits && part.is_object() && !part.contains("type")) part["type"] = schema["type"];
+      prepare(part);
+    }
+  }
+}
+
+}  // namespace
+
+std::string enforceable_schema(std::string_view schema) try {
+  if (schema.size() > 1 << 20) fail(Code::kInvalidArgument, "it is longer than 1 MiB");
+  OrderedJson json = parse_users_json(schema);
+  prepare(json);
+  return json.dump();
+} catch (const nlohmann::json::exception& error) {
+  fail(Code::kInvalidArgument, "a keyword has the wrong kind of value: ", without_code(error));
+}
+
+}  // namespace xg::text
