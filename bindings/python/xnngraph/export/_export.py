@@ -1,0 +1,83 @@
+"""The stages of an export. PyTorch takes seconds to import, so that waits until they start."""
+
+import contextlib
+import dataclasses
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from .._convert import Path, check_option_names
+from .._errors import Error, ErrorCode
+from .._lowering import LowerReport, Options, attach, lower
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+DEFAULT_CONTEXT = 4096
+
+
+@contextlib.contextmanager
+def _stage(name: str, report: Callable[[str], object]) -> Iterator[None]:
+    """transformers and torch.export raise errors of every type."""
+    report(name)
+    try:
+        yield
+    except Error:
+        raise
+    except ImportError as error:
+        raise Error(f'{error}; install the extra: pip install "xnngraph[export]"', ErrorCode.UNSUPPORTED) from error
+    except Exception as error:
+        raise Error(f"{name.lower()} failed: {error}", ErrorCode.UNSUPPORTED) from error
+
+
+def export(
+    source: Path,
+    destination: Path,
+    *,
+    context: int | None = None,
+    report: Callable[[str], object] = lambda stage: None,
+    **options: "Unpack[Options]",
+) -> LowerReport:
+    """Exports, lowers and checks a decoder, and writes it whole or not at all.
+
+    Args:
+        source: A model's name on the hub, or its folder.
+        context: The most tokens of a conversation. By default the model's own limit, up to 4096.
+        report: Called with the name of each stage.
+        options: As for xnngraph.lower().
+    """
+    check_option_names(options, Options)
+    options["last_logits_only"] = False  # The caller names the rows that it wants.
+    if context is not None and context < 2:
+        raise Error(f"the context must be at least 2 tokens, not {context}", ErrorCode.INVALID_ARGUMENT)
+    if not os.fspath(destination).endswith(".xnng"):
+        raise Error(f"{destination} must end in .xnng", ErrorCode.INVALID_ARGUMENT)
+    if not os.path.isdir(os.path.dirname(destination) or "."):
+        raise Error(f"the folder of {destination} does not exist", ErrorCode.IO)
+
+    with _stage("Loading the model", report):
+        from . import _decoder, _description, _replay
+
+        model, tokenizer = _description.load(os.fspath(source))
+        decoder = _decoder.Decoder(model, _description.choose_context(model, context, DEFAULT_CONTEXT))
+        blobs = _description.blobs(model, tokenizer, decoder)
+    with _stage("Running it in PyTorch", report):
+        ids = _replay.example_ids(tokenizer)
+        calls = _replay.record(model, ids, decoder)
+    with _stage("Exporting", report):
+        programs = decoder.export(ids)
+    with _stage("Lowering", report), tempfile.TemporaryDirectory(prefix="xnngraph-") as folder:
+        bare = os.path.join(folder, "model.xnng")
+        lowered = lower(programs, bare, **options)
+        report("Checking")
+        decibels = _replay.compare(bare, calls, is_quantized=bool(options.get("quantize")))
+        attach(bare, destination, blobs=blobs | _replay.blobs(calls, decibels), roles=decoder.roles())
+
+    size = os.path.getsize(destination)
+    kept = [line for line in lowered.text.splitlines() if not line.startswith("Wrote ")]
+    last = [
+        f"Against PyTorch: {decibels:.1f} dB",
+        f"Wrote {destination}, {size / 1e6:.1f} MB, for {decoder.context} tokens",
+    ]
+    return dataclasses.replace(lowered, text="\n".join([*kept, *last, ""]), file_bytes=size, sqnr_db=decibels)
