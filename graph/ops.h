@@ -217,6 +217,14 @@ struct Resize {
   XG_OP(Resize);
 };
 
+// (float32 or uint8 x [..., L], int64 ranges [N, 2], weights [N, T]), giving [..., N]. A range is a first element and a
+// count of at most T, all within L, and a result is their weighted sum. The weights of uint8 are int32 with
+// kFractionBits, and its sums are rounded and clamped.
+struct Resample {
+  static constexpr int kFractionBits = 22;
+  XG_OP(Resample);
+};
+
 // ---- Reductions, on any dtype that is computed on
 
 enum class ReduceOp : uint8_t { kSum, kMean, kProduct, kMaximum, kMinimum, kArgMax, kArgMin };
@@ -345,8 +353,8 @@ struct Check {
 
 using OpVariant = std::variant<Input, Constant, State, SizeValue, Iota, Elementwise, Where, Cast, Clamp, Reshape,
                                Permute, Slice, Broadcast, Unfold, Concat, Pad, Gather, Scatter, Linear, MatMul, Conv,
-                               ConvTranspose, MaxPool, AvgPool, Resize, Reduce, Scan, Sort, Normalize, Attention, Rope,
-                               Quantize, Dequantize, ChooseQParams, PackInt4, Check>;
+                               ConvTranspose, MaxPool, AvgPool, Resize, Resample, Reduce, Scan, Sort, Normalize,
+                               Attention, Rope, Quantize, Dequantize, ChooseQParams, PackInt4, Check>;
 
 // Any one op. Its members are in ops.cc, since those of so wide a variant take seconds to compile wherever they are
 // used.

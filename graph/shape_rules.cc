@@ -173,6 +173,16 @@ class Rules {
     graph_.require(at_most(1, image[1] * image[2]), "a resized image must not be empty");
     return {DType::kF32, {image[0], op.height, op.width, image[3]}};
   }
+  ValueType operator()(const Resample&) {
+    count(3);
+    if (in_[0]->dtype != DType::kU8) need(0, DType::kF32);
+    need(1, DType::kI64);
+    need(2, in_[0]->dtype == DType::kU8 ? DType::kI32 : DType::kF32);
+    const Size& results = ranked(in_[2], 2)->shape[0];
+    XG_REQUIRE(in_[0]->rank() > 0 && in_[1]->shape == Shape({results, 2}),
+               "a resampling needs a range for each result");
+    return with_size(in_[0], in_[0]->rank() - 1, results);
+  }
 
   ValueType operator()(const Reduce& op) {
     const bool gives_index = op.op == ReduceOp::kArgMax || op.op == ReduceOp::kArgMin;

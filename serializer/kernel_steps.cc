@@ -131,6 +131,13 @@ class Kernels {
     return image;
   }
 
+  View add(const Resample& /*op*/) {
+    const std::vector<View> inputs = {operand(0), dense(1), dense(2)};
+    const View resampled = result();
+    m_.add_step(fb::ResampleT(), inputs, {resampled});
+    return resampled;
+  }
+
   View add(const Reduce& op) {
     const View reduced = result();
     View kept = reduced.with_last(op.axes);
@@ -188,12 +195,17 @@ class Kernels {
   View operand(size_t index) { return m_.view_of(node_->input(index)); }
   View result() { return m_.allocate_result(node_); }
 
-  View matrix(size_t index, const Shape& shape) {
+  View dense(size_t index) {
     const View view = operand(index);
-    if (const std::optional<View> flat = view.reshaped(shape)) return *flat;
-    const View dense = m_.allocate(node_->input(index)->dtype, view.shape);
-    m_.copy(view, dense);
-    return View::dense(dense.buffer, shape);
+    if (view.is_dense()) return view;
+    const View copy = m_.allocate(node_->input(index)->dtype, view.shape);
+    m_.copy(view, copy);
+    return copy;
+  }
+
+  View matrix(size_t index, const Shape& shape) {
+    const std::optional<View> flat = operand(index).reshaped(shape);
+    return flat ? *flat : View::dense(dense(index).buffer, shape);
   }
 
   template <typename Work>

@@ -54,7 +54,7 @@ Value resize_linearly(const Builder& b, Value x, const std::vector<ResizedAxis>&
 Value resize_cubically(const Builder& b, Value x, const std::vector<ResizedAxis>& axes);
 
 // When shrinking, the filter, linear with radius 1 or cubic with 2, is stretched over all the elements that an output
-// stands for.
+// stands for. This one takes uint8 too.
 Value resize_antialiased(const Builder& b, Value x, const std::vector<ResizedAxis>& axes, int radius);
 
 }  // namespace xg::graph::compose

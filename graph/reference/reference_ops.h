@@ -71,6 +71,7 @@ Tensor run(const ConvTranspose& op, const Call& call);
 Tensor run(const MaxPool& op, const Call& call);
 Tensor run(const AvgPool& op, const Call& call);
 Tensor run(const Resize& op, const Call& call);
+Tensor run(const Resample& op, const Call& call);
 
 Tensor run(const Reduce& op, const Call& call);
 Tensor run(const Scan& op, const Call& call);

@@ -140,4 +140,24 @@ Tensor run(const Resize& op, const Call& call) {
   return call.result(y);
 }
 
+Tensor run(const Resample&, const Call& call) {
+  const std::vector<double> x = call[0].floats();
+  const std::vector<int64_t> ranges = call[1].integers();
+  const std::vector<double> weights = call[2].floats();
+  const int64_t length = call[0].sizes.back();
+  const int64_t taps = call[2].sizes[1];
+  std::vector<double> y(call.elements());
+  for (int64_t i = 0; i < call.elements(); ++i) {
+    const int64_t line = i / call.sizes.back();
+    const int64_t result = i % call.sizes.back();
+    const int64_t first = std::clamp<int64_t>(ranges[2 * result], 0, length);
+    const int64_t count = std::min({ranges[2 * result + 1], taps, length - first});
+    y[i] = dot(x.data() + line * length + first, weights.data() + result * taps, count);
+    if (call.dtype == DType::kU8) {
+      y[i] = std::clamp(std::floor(std::ldexp(y[i], -Resample::kFractionBits) + 0.5), 0.0, 255.0);
+    }
+  }
+  return call.result(y);
+}
+
 }  // namespace xg::graph::reference

@@ -32,6 +32,8 @@ Result<std::unique_ptr<Step>> make_kernel(const fb::Step& step) {
       return make_check(*step.work_as_Check());
     case fb::Work::DoubleProduct:
       return make_double_product();
+    case fb::Work::Resample:
+      return make_resample();
     default:
       return failure(Code::kInvalidModel, "there is no kernel number ", static_cast<int>(step.work_type()));
   }

@@ -28,6 +28,7 @@ std::unique_ptr<Step> make_attention(const fb::Attention& attention);
 std::unique_ptr<Step> make_rope(const fb::Rope& rope);
 std::unique_ptr<Step> make_quantized_matmul(const fb::QuantizedMatmul& matmul);
 std::unique_ptr<Step> make_double_product();
+std::unique_ptr<Step> make_resample();
 std::unique_ptr<Step> make_check(const fb::Check& check);
 
 // The Highway target that the kernels run on, such as "AVX2".

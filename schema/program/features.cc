@@ -19,6 +19,7 @@ constexpr Feature kFeatures[] = {
     {"methods", [](const auto& program, const auto&) { return program.methods.size() > 1; }},
     {"replacing-mask",
      [](const auto&, const auto& work) { return work.AsAttention() != nullptr && work.AsAttention()->mask_replaces; }},
+    {"resample", [](const auto&, const auto& work) { return work.type == fb::Work::Resample; }},
 };
 
 }  // namespace

@@ -25,6 +25,7 @@ std::vector<std::string> features_of_case(const std::string& name) {
 TEST(Features, AFileNamesOnlyWhatItNeeds) {
   EXPECT_THAT(features_of_case("convolutions"), ::testing::IsEmpty());
   EXPECT_THAT(features_of_case("tails"), ::testing::ElementsAre("erfc"));
+  EXPECT_THAT(features_of_case("resizing"), ::testing::ElementsAre("resample"));
   EXPECT_THAT(features_of_case("float64_layers"), ::testing::ElementsAre("float64-product"));
 }
 

@@ -74,14 +74,20 @@ Value nearest(Call& c) {
 
 Value float_input(Call& c) {
   if (!is_float(c.self().logical_dtype()))
-    refuse("integers can only be resized by nearest neighbour; cast them to float");
+    refuse("integers can only be resized by nearest neighbour, or as uint8 with antialias=True; cast them to float");
   return c.self().tensor();
 }
 
-template <auto resize, int... settings>
+template <auto resize>
 Value blended(Call& c) {
   const Value x = float_input(c);
-  return resize(c, x, resized_axes(c), settings...);
+  return resize(c, x, resized_axes(c));
+}
+
+template <int radius>
+Value antialiased(Call& c) {
+  const Value x = c.self().logical_dtype() == DType::kU8 ? c.self().tensor() : float_input(c);
+  return resize_antialiased(c, x, resized_axes(c), radius);
 }
 
 constexpr Row kResizeRows[] = {
@@ -89,8 +95,8 @@ constexpr Row kResizeRows[] = {
     {"_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d", nearest<true>},
     {"upsample_linear1d upsample_bilinear2d upsample_trilinear3d", blended<resize_linearly>},
     {"upsample_bicubic2d", blended<resize_cubically>},
-    {"_upsample_bilinear2d_aa", blended<resize_antialiased, 1>},
-    {"_upsample_bicubic2d_aa", blended<resize_antialiased, 2>},
+    {"_upsample_bilinear2d_aa", antialiased<1>},
+    {"_upsample_bicubic2d_aa", antialiased<2>},
 };
 
 }  // namespace

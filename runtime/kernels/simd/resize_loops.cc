@@ -33,7 +33,40 @@ void blend_line(const float* image, const Blend& down, const Blend* across, int6
   }
 }
 
+constexpr int64_t kBandVectors = kResampleBand / kLanes;
+
+void resample_floats(const void* rows, const void* weights, int64_t count, void* sums) {
+  FloatVec total[kBandVectors];
+  XG_UNROLL for (FloatVec& part : total) part = splat(0);
+  for (int64_t tap = 0; tap < count; ++tap) {
+    const FloatVec weight = splat(static_cast<const float*>(weights)[tap]);
+    const float* row = static_cast<const float*>(rows) + tap * kResampleBand;
+    XG_UNROLL for (int64_t i = 0; i < kBandVectors; ++i) total[i] =
+        hn::MulAdd(load(row + i * kLanes), weight, total[i]);
+  }
+  XG_UNROLL for (int64_t i = 0; i < kBandVectors; ++i) store(total[i], static_cast<float*>(sums) + i * kLanes);
+}
+
+void resample_bytes(const void* rows, const void* weights, int64_t count, void* sums) {
+  constexpr int kFractionBits = 22;
+  const hn::Rebind<uint8_t, Ints> bytes;
+  IntVec total[kBandVectors];
+  XG_UNROLL for (IntVec& part : total) part = hn::Set(Ints(), 1 << (kFractionBits - 1));
+  for (int64_t tap = 0; tap < count; ++tap) {
+    const IntVec weight = hn::Set(Ints(), static_cast<const int32_t*>(weights)[tap]);
+    const uint8_t* row = static_cast<const uint8_t*>(rows) + tap * kResampleBand;
+    XG_UNROLL for (int64_t i = 0; i < kBandVectors; ++i) {
+      total[i] = hn::Add(total[i], hn::Mul(hn::PromoteTo(Ints(), hn::LoadU(bytes, row + i * kLanes)), weight));
+    }
+  }
+  XG_UNROLL for (int64_t i = 0; i < kBandVectors; ++i) {
+    const auto clamped = hn::DemoteTo(bytes, hn::ShiftRight<kFractionBits>(total[i]));
+    hn::StoreU(clamped, bytes, static_cast<uint8_t*>(sums) + i * kLanes);
+  }
+}
+
 BlendLoop chosen_blend_loop() { return blend_line; }
+ResampleLoops chosen_resample_loops() { return {resample_floats, resample_bytes}; }
 
 }  // namespace
 }  // namespace xg::runtime::HWY_NAMESPACE
@@ -43,8 +76,10 @@ HWY_AFTER_NAMESPACE();
 namespace xg::runtime {
 
 HWY_EXPORT(chosen_blend_loop);
+HWY_EXPORT(chosen_resample_loops);
 
 BlendLoop blend_loop() { return HWY_DYNAMIC_DISPATCH(chosen_blend_loop)(); }
+ResampleLoops resample_loops() { return HWY_DYNAMIC_DISPATCH(chosen_resample_loops)(); }
 
 }  // namespace xg::runtime
 #endif

@@ -1,6 +1,6 @@
 #pragma once
 
-// The inner loop of a bilinear resize.
+// The inner loops of resizing.
 
 #include <cstdint>
 
@@ -18,5 +18,17 @@ using BlendLoop = void (*)(const float* image, const Blend& down, const Blend* a
                            int64_t channels, float* line);
 
 BlendLoop blend_loop();
+
+inline constexpr int64_t kResampleBand = 64;
+
+// Sums `count` weighted rows of kResampleBand elements.
+using ResampleLoop = void (*)(const void* rows, const void* weights, int64_t count, void* sums);
+
+struct ResampleLoops {
+  ResampleLoop floats;
+  ResampleLoop bytes;  // With int32 weights that have 22 bits of fraction.
+};
+
+ResampleLoops resample_loops();
 
 }  // namespace xg::runtime
