@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.24...4.0)
 project(xnngraph VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "An XNNPACK delegate serializer and runtime")
 
 option(XNNGRAPH_BUILD_LOWERING "Build the lowering side and the command, not only the runtime" ${PROJECT_IS_TOP_LEVEL})
-option(XNNGRAPH_BUILD_TEXT "Build the text library: tokenizers, chat templates and generation" ${PROJECT_IS_TOP_LEVEL})
+option(XNNGRAPH_BUILD_TASKS "Build the tasks library: text, speech and images" ${PROJECT_IS_TOP_LEVEL})
 option(XNNGRAPH_JSON_SCHEMA "Let generated text follow a JSON schema, through xgrammar" ON)
 option(XNNGRAPH_BUILD_JAVA "Build the JNI library, and off Android the jar" OFF)
 option(XNNGRAPH_BUILD_PYTHON "Build the Python module" OFF)
@@ -12,7 +12,7 @@ option(XNNGRAPH_UNITY "Compile the files of a folder in batches, for a quicker f
 option(XNNGRAPH_WERROR "Treat warnings as errors" OFF)
 
 if(XNNGRAPH_BUILD_LOWERING OR XNNGRAPH_BUILD_PYTHON)
-  set(XNNGRAPH_BUILD_TEXT ON)  # The command and the Python module hold it.
+  set(XNNGRAPH_BUILD_TASKS ON)  # The command and the Python module hold it.
 endif()
 
 include(cmake/targets.cmake)
@@ -26,8 +26,8 @@ xg_add_library(schema LEAN LINK xg_base xg::flatbuffers xg::xxhash)
 add_dependencies(xg_schema xg_schema_headers)
 xg_add_library(runtime LEAN LINK xg_schema xg::xnnpack xg::highway)
 
-if(XNNGRAPH_BUILD_TEXT)
-  xg_add_library(tasks LINK xg_base xg::xxhash xg::json xg::pcre2 xg::utf8proc xg::xgrammar)
+if(XNNGRAPH_BUILD_TASKS)
+  xg_add_library(tasks LINK xg_base xg::xxhash xg::json xg::pcre2 xg::utf8proc xg::xgrammar xg::media)
 endif()
 
 if(XNNGRAPH_BUILD_LOWERING)
@@ -44,7 +44,7 @@ if(XNNGRAPH_BUILD_LOWERING)
   xg_glob_sources(command_sources tools/cli)
   add_executable(xnngraph_command ${command_sources})
   xg_configure_target(xnngraph_command full)
-  target_link_libraries(xnngraph_command PRIVATE xg_tools xnngraph::text_static xg::cli11)
+  target_link_libraries(xnngraph_command PRIVATE xg_tools xnngraph::tasks_static xg::cli11)
   set_target_properties(xnngraph_command PROPERTIES
     OUTPUT_NAME xnngraph RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 endif()

@@ -1,4 +1,4 @@
-# The targets that other projects link: xnngraph::runtime_static, runtime_shared, text, text_static and lowering.
+# The targets that other projects link: xnngraph::runtime_static, runtime_shared, tasks, tasks_static and lowering.
 
 include(GNUInstallDirs)
 
@@ -36,16 +36,16 @@ else()
   add_library(xnngraph::runtime ALIAS xnngraph_runtime_static)
 endif()
 
-if(XNNGRAPH_BUILD_TEXT)
-  add_library(xnngraph_text_static INTERFACE)
-  target_link_libraries(xnngraph_text_static INTERFACE "$<BUILD_INTERFACE:$<LINK_ONLY:xg_tasks>>"
-    "$<INSTALL_INTERFACE:$<INSTALL_PREFIX>/${CMAKE_INSTALL_LIBDIR}/libxnngraph_text.a>" xnngraph_runtime_static)
-  xg_publish(text_static tasks/include)
+if(XNNGRAPH_BUILD_TASKS)
+  add_library(xnngraph_tasks_static INTERFACE)
+  target_link_libraries(xnngraph_tasks_static INTERFACE "$<BUILD_INTERFACE:$<LINK_ONLY:xg_tasks>>"
+    "$<INSTALL_INTERFACE:$<INSTALL_PREFIX>/${CMAKE_INSTALL_LIBDIR}/libxnngraph_tasks.a>" xnngraph_runtime_static)
+  xg_publish(tasks_static tasks/include)
 
-  xg_add_shared_library(text xnngraph_text xg_tasks "xnng_text_*" "xnng_tokenizer_*" "xnng_generator_*")
-  target_link_libraries(xnngraph_text PUBLIC xnngraph_runtime_shared)
-  set_target_properties(xnngraph_text PROPERTIES INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin,iOS>,@loader_path,$ORIGIN>")
-  xg_publish(text tasks/include)
+  xg_add_shared_library(tasks xnngraph_tasks xg_tasks "xnng_*")
+  target_link_libraries(xnngraph_tasks PUBLIC xnngraph_runtime_shared)
+  set_target_properties(xnngraph_tasks PROPERTIES INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin,iOS>,@loader_path,$ORIGIN>")
+  xg_publish(tasks tasks/include)
 endif()
 
 if(XNNGRAPH_BUILD_LOWERING)

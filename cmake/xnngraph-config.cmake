@@ -1,6 +1,6 @@
 # Defines xnngraph::runtime, which is xnngraph::runtime_shared if BUILD_SHARED_LIBS is on and xnngraph::runtime_static
 # otherwise. If the lowering side was built, there are also xnngraph::lowering and xnngraph::command; and
-# if the text library was, xnngraph::text, which is shared, and xnngraph::text_static.
+# if the tasks library was, xnngraph::tasks, which is shared, and xnngraph::tasks_static.
 
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)

@@ -41,7 +41,7 @@ build_preset() {
 # install_package PREFIX
 install_package() {
   build_preset release xnngraph_command xnngraph_runtime_shared xnngraph_merged_archive xnngraph_lowering \
-    xnngraph_text xnngraph_text_archive
+    xnngraph_tasks xnngraph_tasks_archive
   cmake --install build/release --prefix "$1" --strip > /dev/null
 }
 

@@ -21,7 +21,8 @@ MAY_INCLUDE = {
     "serializer": "graph schema visitors",
     "executorch": "graph schema serializer",
     "lowering": "executorch formats graph importers passes runtime schema serializer",
-    "tools": "executorch formats graph importers lowering passes runtime schema serializer tasks/text/settings.h",
+    "tools": "executorch formats graph importers lowering passes runtime schema serializer tasks/text/settings.h "
+    "tasks/text/common/unicode.h",
     "bindings/java": "runtime/api/named_options.h tasks/text/settings.h",
     "bindings/python": "formats lowering runtime/api tasks/text/settings.h tools",
 }

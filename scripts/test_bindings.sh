@@ -18,4 +18,4 @@ PYTHONPATH=$scratch/python python -m pytest --quiet -p no:cacheprovider test/bin
 write_raw_calls $scratch/decoder "${decoder_calls[@]}"
 java -Xcheck:jni --add-opens java.base/java.io=ALL-UNNAMED -Djava.library.path=build/release/bindings/java \
   -cp build/release/bindings/java/xnngraph.jar test/bindings/java/BindingTest.java $scratch/decoder \
-  test/tasks/generation/fixtures/float.xnng
+  test/tasks/generation/fixtures/float.xnng test/tasks/fixtures

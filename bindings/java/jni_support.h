@@ -75,7 +75,8 @@ void for_each_option(JNIEnv* env, jbyteArray given, const Set& set) {
 // Null, with an exception pending, if there are more than an array can hold.
 inline jbyteArray to_java_bytes(JNIEnv* env, std::string_view bytes) {
   if (bytes.size() <= INT32_MAX) return to_java(env, bytes);
-  env->ThrowNew(env->FindClass("java/lang/OutOfMemoryError"), "a Java array cannot hold 2 GiB");
+  if (!env->ExceptionCheck())
+    env->ThrowNew(env->FindClass("java/lang/OutOfMemoryError"), "a Java array cannot hold 2 GiB");
   return nullptr;
 }
 

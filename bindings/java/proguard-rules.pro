@@ -1,4 +1,5 @@
 # The JNI library finds these by name.
--keep class org.xnngraph.Native { native <methods>; }
--keep class org.xnngraph.Port { <init>(...); }
--keep class org.xnngraph.XnnGraphException { <init>(...); }
+-keep class org.xnngraph.Native, org.xnngraph.NativeTasks { native <methods>; }
+-keep class org.xnngraph.Answer, org.xnngraph.Method, org.xnngraph.Port, org.xnngraph.XnnGraphException { <init>(...); }
+-keep class org.xnngraph.Embedder$Embeddings, org.xnngraph.Transcriber$Transcript { <init>(...); }
+-keep interface org.xnngraph.NativeTasks$Collector { *; }

@@ -3,11 +3,11 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(xnngraph_python NB_SUPPRESS_WARNINGS native.cc lowering.cc runtime.cc text.cc)
+nanobind_add_module(xnngraph_python NB_SUPPRESS_WARNINGS native.cc lowering.cc media.cc runtime.cc text.cc)
 xg_set_options(xnngraph_python full)
 xg_set_includes(xnngraph_python)
-target_link_libraries(xnngraph_python PRIVATE xg_tools xnngraph::text_static)
-set_target_properties(xnngraph_python PROPERTIES OUTPUT_NAME _native)
+target_link_libraries(xnngraph_python PRIVATE xg_tools xnngraph::tasks_static)
+set_target_properties(xnngraph_python PROPERTIES OUTPUT_NAME _native UNITY_BUILD ${XNNGRAPH_UNITY})
 # PyTorch has an XNNPACK of its own, in the same process.
 xg_export_only(xnngraph_python "PyInit*" "PyModExport*")
 

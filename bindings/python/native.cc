@@ -21,4 +21,5 @@ NB_MODULE(_native, module) {
   xg::python::define_runtime(module);
   xg::python::define_lowering(module);
   xg::python::define_text(module);
+  xg::python::define_media(module);
 }

@@ -25,6 +25,7 @@ using RawBytes = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig>;
 void define_runtime(nb::module_& module);
 void define_lowering(nb::module_& module);
 void define_text(nb::module_& module);
+void define_media(nb::module_& module);
 
 const xnng_model* model_of(nb::handle model);
 

@@ -1,21 +1,14 @@
-// Tokenizers and generators, on the text library's C API. The package takes turns on a generator.
+// Tokenizers, generators and embedders.
 
 #include <xnngraph/text.h>
 
 #include <memory>
 
-#include "bindings/python/native.h"
+#include "bindings/python/tasks.h"
 #include "tasks/text/settings.h"
 
 namespace xg::python {
 namespace {
-
-// Runs a function of text.h without the GIL.
-template <typename Function, typename... Arguments>
-void call(Function function, Arguments... arguments) {
-  const xnng_status status = without_gil([&] { return function(arguments...); });
-  if (status != XNNG_OK) fail(static_cast<Code>(status), xnng_text_last_error());
-}
 
 class Tokenizer {
  public:
@@ -43,15 +36,9 @@ class Tokenizer {
   std::unique_ptr<xnng_tokenizer, void (*)(xnng_tokenizer*)> tokenizer_{nullptr, xnng_tokenizer_destroy};
 };
 
-class Generator {
+class Generator : public Task<xnng_generator, xnng_generator_create, xnng_generator_destroy> {
  public:
-  Generator(nb::handle model, size_t threads) {
-    xnng_session_options options = XNNG_SESSION_OPTIONS_INIT;
-    options.threads = threads;
-    xnng_generator* made = nullptr;
-    call(xnng_generator_create, model_of(model), &options, &made);
-    generator_.reset(made);
-  }
+  using Task::Task;
 
   void start(int kind, const nb::bytes& prompt, const nb::dict& settings, const std::vector<std::string>& stop,
              const std::optional<std::string>& schema, bool no_speculation) {
@@ -91,8 +78,6 @@ class Generator {
   }
 
  private:
-  xnng_generator* get() const { return generator_.get(); }
-
   template <typename T>
   std::string_view read(xnng_status (*function)(xnng_generator*, const T**, size_t*)) {
     const T* data = nullptr;
@@ -100,8 +85,20 @@ class Generator {
     call(function, get(), &data, &bytes);
     return data == nullptr ? "" : std::string_view(static_cast<const char*>(data), bytes);
   }
+};
 
-  std::unique_ptr<xnng_generator, void (*)(xnng_generator*)> generator_{nullptr, xnng_generator_destroy};
+class Embedder : public Task<xnng_embedder, xnng_embedder_create, xnng_embedder_destroy> {
+ public:
+  using Task::Task;
+
+  nb::tuple run(const std::vector<nb::bytes>& texts) {
+    std::vector<xnng_text> plain;
+    for (const nb::bytes& text : texts) plain.push_back({text.c_str(), text.size()});
+    const xnng_embeddings* made = nullptr;
+    call(xnng_embedder_run, get(), plain.data(), plain.size(), &made);
+    return nb::make_tuple(nb::bytearray(made->values, made->count * made->dimensions * sizeof(float)), made->dimensions,
+                          nb::bytes(made->truncated, made->count));
+  }
 };
 
 }  // namespace
@@ -121,6 +118,7 @@ void define_text(nb::module_& module) {
       .def("set_conversation", &Generator::set_conversation)
       .def("save", &Generator::save)
       .def("restore", &Generator::restore);
+  nb::class_<Embedder>(module, "Embedder").def(nb::init<nb::handle, size_t>()).def("run", &Embedder::run);
 }
 
 }  // namespace xg::python

@@ -11,4 +11,4 @@ target_link_libraries(classify PRIVATE xnngraph::runtime)
 
 add_executable(chat chat.cc)
 target_compile_features(chat PRIVATE cxx_std_20)
-target_link_libraries(chat PRIVATE xnngraph::text)
+target_link_libraries(chat PRIVATE xnngraph::tasks)

@@ -1,11 +1,11 @@
 // The C API of text.h.
 
+#include "tasks/c_api.h"
+
 #include <xnngraph/text.h>
 
-#include <algorithm>
-
 #include "base/c_options.h"
-#include "base/error.h"
+#include "tasks/text/embedder.h"
 #include "tasks/text/generation/generator.h"
 
 struct xnng_tokenizer {
@@ -18,36 +18,17 @@ struct xnng_generator {
   xnng_answer answer{};
 };
 
+struct xnng_embedder {
+  xg::text::Embedder embedder;
+  xg::text::Embedder::Vectors vectors;
+  xnng_embeddings embeddings{};
+};
+
 namespace xg::text {
 namespace {
 
-thread_local std::string last_error;
 thread_local std::vector<int32_t> encoded;
 thread_local std::string decoded;
-
-// Clears the results, runs `work` unless a pointer is null, and turns what it throws into a status and a message.
-template <typename Work, typename... Results>
-xnng_status guarded(const char* function, const void* handle, const Work& work, Results*... results) {
-  ((results != nullptr ? void(*results = {}) : void()), ...);
-  const Result<bool> outcome = catching([&] {
-    if (handle == nullptr || ((results == nullptr) || ...))
-      fail(Code::kInvalidArgument, function, " was given a null pointer");
-    work();
-    return true;
-  });
-  if (!outcome.ok()) last_error = printable(outcome.status().message());
-  return static_cast<xnng_status>(outcome.status().code());
-}
-
-template <typename T>
-std::span<const T> array_at(const T* start, size_t count) {
-  if (start == nullptr && count > 0) fail(Code::kInvalidArgument, "a pointer is null, but its size is not 0");
-  return {start, count};
-}
-
-std::string_view text_at(const void* start, size_t bytes) {
-  return {array_at(static_cast<const char*>(start), bytes).data(), bytes};
-}
 
 template <typename T>
 void hand_out(const std::string& held, const T** data, size_t* bytes) {
@@ -58,9 +39,8 @@ void hand_out(const std::string& held, const T** data, size_t* bytes) {
 }  // namespace
 }  // namespace xg::text
 
+using namespace xg::tasks;
 using namespace xg::text;
-
-const char* xnng_text_last_error() { return last_error.c_str(); }
 
 xnng_status xnng_tokenizer_create(const char* json, size_t bytes, xnng_tokenizer** tokenizer) {
   const auto work = [&] { *tokenizer = new xnng_tokenizer{Tokenizer(text_at(json, bytes))}; };
@@ -135,4 +115,23 @@ xnng_status xnng_generator_save(xnng_generator* generator, const void** data, si
 
 xnng_status xnng_generator_restore(xnng_generator* generator, const void* data, size_t bytes) {
   return guarded(__func__, generator, [&] { generator->generator.restore(text_at(data, bytes)); });
+}
+
+xnng_status xnng_embedder_create(const xnng_model* model, const xnng_session_options* options,
+                                 xnng_embedder** embedder) {
+  return guarded(__func__, model, [&] { *embedder = new xnng_embedder{Embedder(model, options)}; }, embedder);
+}
+
+void xnng_embedder_destroy(xnng_embedder* embedder) { delete embedder; }
+
+xnng_status xnng_embedder_run(xnng_embedder* embedder, const xnng_text* texts, size_t count,
+                              const xnng_embeddings** embeddings) {
+  const auto work = [&] {
+    std::vector<std::string_view> views;
+    for (const xnng_text& text : array_at(texts, count)) views.push_back(text_at(text.data, text.bytes));
+    const Embedder::Vectors& vectors = embedder->vectors = embedder->embedder.embed(views);
+    embedder->embeddings = {count, embedder->embedder.dimensions(), vectors.values.data(), vectors.truncated.data()};
+    *embeddings = &embedder->embeddings;
+  };
+  return guarded(__func__, embedder, work, embeddings);
 }

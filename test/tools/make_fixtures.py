@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch.export.pt2_archive._package import package_pt2
 
 FOLDER = Path(__file__).parent / "fixtures"
 CONTEXT = 16
@@ -39,10 +40,14 @@ class Recall(Remember):
         return self.layer(self.cache + x)
 
 
-def save(program, name):
+def bare(program):
     for node in program.graph.nodes:
         node.meta.pop("stack_trace", None)  # It holds this machine's paths.
-    torch.export.save(program, FOLDER / name)
+    return program
+
+
+def save(program, name):
+    torch.export.save(bare(program), FOLDER / name)
 
 
 @torch.no_grad()
@@ -53,6 +58,8 @@ def write_methods():
     rows, cue = torch.randn(3, 32), torch.randn(1, 32)
     save(torch.export.export(remember, (rows,)), "remember.pt2")
     save(torch.export.export(recall, (cue,)), "recall.pt2")
+    both = {name: torch.export.export(torch.nn.Linear(4, 3), (torch.ones(2, 4),)) for name in ("model", "postprocess")}
+    package_pt2(FOLDER / "two_programs.pt2", exported_programs={name: bare(each) for name, each in both.items()})
     before = recall(cue)
     remember(rows)
     recall.load_state_dict(remember.state_dict())

@@ -53,6 +53,9 @@ void add_bench(CLI::App& program);
 void add_verify(CLI::App& program);
 void add_generate(CLI::App& program);
 void add_chat(CLI::App& program);
+void add_transcribe(CLI::App& program);
+void add_embed(CLI::App& program);
+void add_classify(CLI::App& program);
 void add_tokenize(CLI::App& program);
 
 // Ends the program with exit status 2.

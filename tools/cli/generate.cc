@@ -11,32 +11,16 @@
 
 #include "base/os/atomic_file.h"
 #include "base/os/overwrite.h"
-#include "base/os/process.h"
-#include "formats/byte_cursor.h"
-#include "formats/zip_archive.h"
 #include "tasks/text/settings.h"
-#include "tools/cli/command.h"
-#include "tools/cli/public_api.h"
+#include "tools/cli/task_command.h"
 
 namespace xg::cli {
 namespace {
 
 std::string read_text(const std::string& path) { return std::string(formats::as_text(formats::map_file(path).bytes)); }
 
-// A model's text may hold escape sequences, which a terminal would obey.
-void show(std::string_view piece) {
-  std::string text(piece);
-  if (output_goes_to_terminal()) {
-    std::erase_if(text, [](unsigned char byte) { return byte < ' ' && byte != '\n' && byte != '\t'; });
-  }
-  write_out(text);
-}
-
 // What both subcommands take.
-struct Generation {
-  std::string model_path;
-  int64_t threads = 0;
-  runtime::NamedOptions model_options;
+struct Generation : TaskCommand {
   std::vector<double> settings = std::vector<double>(std::size(text::kSettings), NAN);
   std::vector<std::string> stop;
   std::string schema_path;
@@ -50,16 +34,7 @@ struct Generation {
     arguments.texts("--stop", "TEXT", stop, /*greedy=*/false, "End the answer before this text; may be repeated");
     arguments.text("--json-schema", "FILE", schema_path, "Answer with JSON that follows this schema");
     arguments.flag("--no-speculation", no_speculation, "Do not guess that the answer repeats earlier text");
-    arguments.threads(threads);
-    declare_model_options(arguments, model_options);
-  }
-
-  xnngraph::Generator open() const {
-    const xnng_model_options plain = model_options.plain();
-    const auto model = or_throw(
-        xnngraph::Model::open(model_path, {.cache_folder = plain.cache_folder, .xnnpack_only = plain.xnnpack_only}));
-    return within(model_path,
-                  [&] { return or_throw(xnngraph::Generator::create(model, {static_cast<size_t>(threads)})); });
+    declare_session(arguments);
   }
 
   std::string read_schema() const {
@@ -106,7 +81,7 @@ struct Generate : Generation {
     const xnng_prompt kind = !messages_path.empty() ? XNNG_PROMPT_MESSAGES
                              : is_raw               ? XNNG_PROMPT_RAW
                                                     : XNNG_PROMPT_USER;
-    xnngraph::Generator generator = open();
+    auto generator = open<xnngraph::Generator>();
     const xnngraph::Answer result = answer(generator, kind, text, schema, json ? nullptr : show);
     if (json) {
       print(nlohmann::ordered_json{{"text", result.text},
@@ -144,7 +119,7 @@ struct Chat : Generation {
   void run() const {
     const std::string schema = read_schema();
     or_throw(refuse_overwriting({saved_path}, {model_path, schema_path}));
-    xnngraph::Generator generator = open();
+    auto generator = open<xnngraph::Generator>();
     begin(generator);
     for (std::string line; read_message(line);) {
       const Result<xnngraph::Answer> result = catching([&] {
@@ -194,8 +169,6 @@ struct Chat : Generation {
   }
 };
 
-constexpr const char* kLanguageModelHelp = "A file from xnngraph-export";
-
 }  // namespace
 
 void add_generate(CLI::App& program) {
@@ -204,9 +177,9 @@ void add_generate(CLI::App& program) {
                       "Example:\n"
                       "  xnngraph generate smol.xnng \"Why is the sky blue?\" --temperature 0.7");
   const auto command = std::make_shared<Generate>();
-  arguments.positional("MODEL", command->model_path, kLanguageModelHelp);
-  arguments.positional("PROMPT", command->prompt,
-                       "A user's message; or text to continue, if the model has no chat template", /*required=*/false);
+  command->declare_model(arguments);
+  arguments.positional("PROMPT", command->prompt, "A user's message; or plain text, if the model has no chat template",
+                       /*required=*/false);
   arguments.text("--messages", "FILE", command->messages_path, "A conversation in JSON, in place of PROMPT");
   arguments.flag("--raw", command->is_raw,
                  "Continue PROMPT with no template, and read the control tokens that it spells");
@@ -222,7 +195,7 @@ void add_chat(CLI::App& program) {
                       "Example:\n"
                       "  xnngraph chat smol.xnng --save yesterday.chat");
   const auto command = std::make_shared<Chat>();
-  arguments.positional("MODEL", command->model_path, kLanguageModelHelp);
+  command->declare_model(arguments);
   arguments.text("--system", "TEXT", command->system, "The system message");
   arguments.text("--save", "FILE", command->saved_path, "Keep the conversation here, and resume it if the file exists");
   command->declare(arguments);

@@ -22,8 +22,10 @@ int dispatch(int argc, char** argv) {
       "  xnngraph lower model.pt2 -o model.xnng\n"
       "  xnngraph run model.xnng inputs.npz -o out\n\n"
       "Exit status: 0 done, 1 refused input or failed check, 2 wrong usage.");
-  for (const auto add : {add_lower, add_run, add_inspect, add_bench, add_verify, add_generate, add_chat, add_tokenize})
+  for (const auto add : {add_lower, add_run, add_inspect, add_bench, add_verify, add_generate, add_chat, add_transcribe,
+                         add_embed, add_classify, add_tokenize}) {
     add(program);
+  }
   try {
     program.parse(argc, argv);
   } catch (const CLI::Success& help) {

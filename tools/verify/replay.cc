@@ -1,5 +1,6 @@
 #include "tools/verify/replay.h"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
@@ -21,7 +22,10 @@ std::vector<std::byte> blob_of(const runtime::Model& model, const std::string& n
   return bytes;
 }
 
-void replay_call(runtime::Session& session, const nlohmann::json& call, lowering::SignalToNoise& ratio) {
+double lower_of(double a, double b) { return std::isnan(a) || a < b ? a : b; }
+
+// Returns the lowest signal to noise ratio of an output.
+double replay_call(runtime::Session& session, const nlohmann::json& call) {
   const auto arrays = [&](const char* key) {
     return formats::parse_arrays({blob_of(session.model(), call.at(key).get<std::string>()), nullptr});
   };
@@ -30,13 +34,17 @@ void replay_call(runtime::Session& session, const nlohmann::json& call, lowering
   const std::vector<formats::Array> got = lowering::run_call(session, inputs);
   const std::vector<formats::Array> wanted = arrays("outputs");
   XG_REQUIRE(got.size() == wanted.size(), "a stored call has the wrong number of outputs");
+  double lowest = INFINITY;
   for (size_t index = 0; index < got.size(); ++index) {
+    lowering::SignalToNoise ratio;
     XG_REQUIRE(got[index].shape == wanted[index].shape && is_float(got[index].dtype) && is_float(wanted[index].dtype),
                "a stored answer is not of the shape and kind of the output ", got[index].name);
     for (size_t i = 0; i < got[index].elements(); ++i) {
       ratio.add(formats::float_at(wanted[index], i), formats::float_at(got[index], i));
     }
+    lowest = lower_of(lowest, ratio.decibels());
   }
+  return lowest;
 }
 
 }  // namespace
@@ -46,14 +54,13 @@ std::optional<VerifyReport> replay(runtime::Session& session) try {
   const auto list = nlohmann::json::parse(blob_of(session.model(), "replay.json"));
   const nlohmann::json& calls = list.at("calls");
   XG_REQUIRE(!calls.empty(), "replay.json lists no call");
-  lowering::SignalToNoise ratio;
-  for (const nlohmann::json& call : calls) replay_call(session, call, ratio);
+  double decibels = INFINITY;
+  for (const nlohmann::json& call : calls) decibels = lower_of(decibels, replay_call(session, call));
   const double least = list.at("least_db").get<double>();
-  const bool passed = ratio.decibels() >= least;
-  return VerifyReport{
-      passed, cat("on ", lowering::counted(calls.size(), "stored call"), " it ", passed ? "matches" : "departs from",
-                  " its source: ", format_fixed(ratio.decibels(), 1), " dB, and at least ", format_fixed(least, 1),
-                  " are wanted")};
+  const bool passed = decibels >= least;
+  return VerifyReport{passed, cat("on ", lowering::counted(calls.size(), "stored call"), " it ",
+                                  passed ? "matches" : "departs from", " its source: ", format_fixed(decibels, 1),
+                                  " dB, and at least ", format_fixed(least, 1), " are wanted")};
 } catch (const nlohmann::json::exception& error) {
   fail(Code::kInvalidModel, "replay.json is malformed: ", error.what());
 }

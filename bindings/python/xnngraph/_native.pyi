@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 _RawArray: TypeAlias = tuple[str, str, tuple[int, ...], NDArray[np.uint8]]
 _RawCall: TypeAlias = bytes | Callable[[], list[_RawArray]]
 _RawPort: TypeAlias = tuple[str, str, list[tuple[str, int, int]], tuple[float, int] | None, str]
+_RawSegment: TypeAlias = tuple[float, float, str]
+_RawLabel: TypeAlias = tuple[str, float, int]
 
 version: str
 
@@ -54,6 +56,30 @@ class Generator:
     def set_conversation(self, json: bytes, /) -> None: ...
     def save(self) -> bytes: ...
     def restore(self, saved: bytes, /) -> None: ...
+
+class Embedder:
+    def __init__(self, model: Model, threads: int, /) -> None: ...
+    def run(self, texts: list[bytes], /) -> tuple[bytearray, int, bytes]: ...
+
+class Transcriber:
+    def __init__(self, model: Model, threads: int, /) -> None: ...
+    def run(
+        self,
+        sound: NDArray[np.uint8],
+        rate: int,
+        channels: int,
+        language: str,
+        translate: bool,
+        timestamps: bool,
+        on_segment: Callable[[_RawSegment], object],
+        /,
+    ) -> tuple[str, list[_RawSegment], str, float, float]: ...
+    def cancel(self) -> None: ...
+
+class Classifier:
+    def __init__(self, model: Model, threads: int, /) -> None: ...
+    def run_file(self, file: NDArray[np.uint8], top: int, /) -> list[_RawLabel]: ...
+    def run_pixels(self, pixels: NDArray[np.uint8], width: int, height: int, top: int, /) -> list[_RawLabel]: ...
 
 def convert(source_dtype: str, source: NDArray[np.uint8], dtype: str, destination: NDArray[np.uint8], /) -> None: ...
 def attach(

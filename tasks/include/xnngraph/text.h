@@ -1,27 +1,23 @@
-// Text in and text out, in libxnngraph_text: a tokenizer, and a generator for the models of `xnngraph-export`.
+// Tasks on text: tokenizing, generating and embedding. See tasks.h.
 //
 //   xnng_generator* generator;
 //   const char* piece;
 //   size_t bytes;
 //   if (xnng_generator_create(model, NULL, &generator) ||
 //       xnng_generator_start(generator, XNNG_PROMPT_USER, "Why is the sky blue?", 20, NULL))
-//       puts(xnng_text_last_error());
+//       puts(xnng_tasks_last_error());
 //   while (!xnng_generator_next(generator, &piece, &bytes) && piece) fwrite(piece, 1, bytes, stdout);
 //
-// All text is UTF-8, is given with its size, and comes back with its size and a null byte. The rules of xnngraph.h on
-// errors and compatibility hold here too.
+// Text is given with its size, and comes back with its size and a null byte.
 
 #ifndef XNNGRAPH_TEXT_H_
 #define XNNGRAPH_TEXT_H_
 
-#include <xnngraph/xnngraph.h>
+#include <xnngraph/tasks.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-// The message of this thread's latest failure in this library, or "". It lasts until the thread's next one.
-XNNG_API const char* xnng_text_last_error(void);
 
 // ---- Tokenizers. Any number of threads may use one. A result lasts until the thread's next encode or decode.
 
@@ -37,20 +33,18 @@ XNNG_API xnng_status xnng_tokenizer_encode(const xnng_tokenizer* tokenizer, cons
 XNNG_API xnng_status xnng_tokenizer_decode(const xnng_tokenizer* tokenizer, const int32_t* ids, size_t count,
                                            bool skip_special_tokens, const char** text, size_t* bytes);
 
-// ---- Generators. One thread at a time may use one, but any may cancel. A result lasts until its next call.
+// ---- Generators. Any thread may cancel one.
 
 // A session of a language model, the tokens that its cache holds, and a conversation.
 typedef struct xnng_generator xnng_generator;
 
-// The model may be closed afterwards. `options` may be NULL.
 XNNG_API xnng_status xnng_generator_create(const xnng_model* model, const xnng_session_options* options,
                                            xnng_generator** generator);
 XNNG_API void xnng_generator_destroy(xnng_generator* generator);
 
 // Only in a raw prompt is text that spells a control token read as one.
 typedef enum xnng_prompt {
-  XNNG_PROMPT_USER =
-      0,  // A user's message, which starts a new conversation. Without a chat template, text to continue.
+  XNNG_PROMPT_USER = 0,      // A user's message, which starts a new conversation. Without a template, plain text.
   XNNG_PROMPT_TURN = 1,      // A user's next message. The oldest turns are dropped if the context is too full.
   XNNG_PROMPT_MESSAGES = 2,  // A whole conversation, in the JSON of xnng_generator_set_conversation().
   XNNG_PROMPT_RAW = 3,       // Text to continue, with no template. It leaves the conversation as it is.
@@ -114,6 +108,30 @@ XNNG_API xnng_status xnng_generator_conversation(xnng_generator* generator, cons
 // The conversation with its cache, so that resuming it computes nothing again. Only the same model file takes it.
 XNNG_API xnng_status xnng_generator_save(xnng_generator* generator, const void** data, size_t* bytes);
 XNNG_API xnng_status xnng_generator_restore(xnng_generator* generator, const void* data, size_t bytes);
+
+// ---- Embedders
+
+typedef struct xnng_embedder xnng_embedder;
+
+XNNG_API xnng_status xnng_embedder_create(const xnng_model* model, const xnng_session_options* options,
+                                          xnng_embedder** embedder);
+XNNG_API void xnng_embedder_destroy(xnng_embedder* embedder);
+
+typedef struct xnng_text {
+  const char* data;
+  size_t bytes;
+} xnng_text;
+
+typedef struct xnng_embeddings {
+  size_t count;
+  size_t dimensions;
+  const float* values;       // [count, dimensions], pooled and normalized as the model's configuration says.
+  const uint8_t* truncated;  // For each text, 1 if its end was left out because it is longer than the model reads.
+} xnng_embeddings;
+
+// Many texts in one call are faster than one by one, since those of similar length run together.
+XNNG_API xnng_status xnng_embedder_run(xnng_embedder* embedder, const xnng_text* texts, size_t count,
+                                       const xnng_embeddings** embeddings);
 
 #ifdef __cplusplus
 }

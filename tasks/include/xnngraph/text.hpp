@@ -15,21 +15,16 @@
 #include <string>
 #include <string_view>
 #include <vector>
-#include <xnngraph/xnngraph.hpp>
+#include <xnngraph/tasks.hpp>
 
 namespace xnngraph {
-namespace detail {
-
-inline Status text_status(xnng_status code) { return {code, code == XNNG_OK ? "" : xnng_text_last_error()}; }
-
-}  // namespace detail
 
 // Copies share one tokenizer.
 class Tokenizer {
  public:
   static Result<Tokenizer> create(std::string_view json) {
     xnng_tokenizer* made = nullptr;
-    if (Status status = detail::text_status(xnng_tokenizer_create(json.data(), json.size(), &made)); !status)
+    if (Status status = detail::task_status(xnng_tokenizer_create(json.data(), json.size(), &made)); !status)
       return status;
     return Tokenizer(made);
   }
@@ -38,7 +33,7 @@ class Tokenizer {
     const int32_t* ids = nullptr;
     size_t count = 0;
     const xnng_status code = xnng_tokenizer_encode(tokenizer_.get(), text.data(), text.size(), &ids, &count);
-    if (code != XNNG_OK) return detail::text_status(code);
+    if (code != XNNG_OK) return detail::task_status(code);
     return std::vector<int32_t>(ids, ids + count);
   }
 
@@ -47,7 +42,7 @@ class Tokenizer {
     size_t bytes = 0;
     const xnng_status code =
         xnng_tokenizer_decode(tokenizer_.get(), ids.data(), ids.size(), skip_special_tokens, &text, &bytes);
-    if (code != XNNG_OK) return detail::text_status(code);
+    if (code != XNNG_OK) return detail::task_status(code);
     return std::string(text, bytes);
   }
 
@@ -82,17 +77,9 @@ struct Answer {
   double decode_tokens_per_second = 0;
 };
 
-class Generator {
+class Generator : public detail::Task<Generator, xnng_generator, xnng_generator_create, xnng_generator_destroy> {
  public:
   using Stream = std::function<void(std::string_view piece)>;
-
-  static Result<Generator> create(const Model& model, const SessionOptions& options = {}) {
-    xnng_session_options plain = XNNG_SESSION_OPTIONS_INIT;
-    plain.threads = options.threads;
-    xnng_generator* made = nullptr;
-    if (Status status = detail::text_status(xnng_generator_create(model.get(), &plain, &made)); !status) return status;
-    return Generator(made);
-  }
 
   // Answers one message; or the next one of the conversation.
   Result<Answer> generate(std::string_view message, const GenerateOptions& options = {}, const Stream& stream = {}) {
@@ -130,7 +117,7 @@ class Generator {
     while (code == XNNG_OK && (code = xnng_generator_next(get(), &piece, &bytes)) == XNNG_OK && piece != nullptr) {
       if (stream) stream({piece, bytes});
     }
-    if (code != XNNG_OK) return detail::text_status(code);
+    if (code != XNNG_OK) return detail::task_status(code);
     const xnng_answer& answer = *xnng_generator_answer(get());
     return Answer{{answer.text, answer.text_bytes},
                   {answer.tokens, answer.tokens + answer.token_count},
@@ -145,29 +132,49 @@ class Generator {
   void cancel() { xnng_generator_cancel(get()); }  // From any thread, or from the stream.
 
   Status set_conversation(std::string_view json) {
-    return detail::text_status(xnng_generator_set_conversation(get(), json.data(), json.size()));
+    return detail::task_status(xnng_generator_set_conversation(get(), json.data(), json.size()));
   }
   Result<std::string> conversation() { return read<char>(xnng_generator_conversation); }
 
   Result<std::string> save() { return read<void>(xnng_generator_save); }
   Status restore(std::string_view saved) {
-    return detail::text_status(xnng_generator_restore(get(), saved.data(), saved.size()));
+    return detail::task_status(xnng_generator_restore(get(), saved.data(), saved.size()));
   }
 
-  xnng_generator* get() const { return generator_.get(); }
-
  private:
-  explicit Generator(xnng_generator* generator) : generator_(generator, xnng_generator_destroy) {}
-
   template <typename T>
   Result<std::string> read(xnng_status (*function)(xnng_generator*, const T**, size_t*)) {
     const T* data = nullptr;
     size_t bytes = 0;
-    if (Status status = detail::text_status(function(get(), &data, &bytes)); !status) return status;
+    if (Status status = detail::task_status(function(get(), &data, &bytes)); !status) return status;
     return std::string(static_cast<const char*>(data), bytes);
   }
+};
 
-  std::unique_ptr<xnng_generator, void (*)(xnng_generator*)> generator_;
+struct Embeddings {
+  size_t dimensions = 0;
+  std::vector<float> values;
+  std::vector<bool> truncated;
+
+  size_t size() const { return truncated.size(); }
+  std::span<const float> operator[](size_t text) const { return {values.data() + text * dimensions, dimensions}; }
+};
+
+class Embedder : public detail::Task<Embedder, xnng_embedder, xnng_embedder_create, xnng_embedder_destroy> {
+ public:
+  // From any range of strings that it holds itself.
+  template <typename Texts = std::initializer_list<std::string_view>>
+  Result<Embeddings> embed(const Texts& texts) {
+    std::vector<xnng_text> plain;
+    for (const std::string_view text : texts) plain.push_back({text.data(), text.size()});
+    const xnng_embeddings* made = nullptr;
+    if (Status status = detail::task_status(xnng_embedder_run(get(), plain.data(), plain.size(), &made)); !status) {
+      return status;
+    }
+    return Embeddings{made->dimensions,
+                      {made->values, made->values + made->count * made->dimensions},
+                      std::vector<bool>(made->truncated, made->truncated + made->count)};
+  }
 };
 
 }  // namespace xnngraph

@@ -7,24 +7,28 @@
 namespace xg::text {
 
 Answer::Answer(LanguageModel& model, const Tokenizer& tokenizer, const Description& description,
-               std::vector<int32_t> prompt, const xnng_generate_options& options, std::optional<Grammar> grammar)
+               const std::vector<int32_t>& prompt, const xnng_generate_options& options, std::optional<Grammar> grammar)
     : model_(model),
       description_(description),
-      tokens_(std::move(prompt)),
+      source_(description.has_encoder() ? prompt : std::vector<int32_t>()),
+      tokens_(description.has_encoder() ? description.start_ids : prompt),
+      given_tokens_(tokens_.size()),
       most_tokens_(tokens_.size() + static_cast<size_t>(std::min<double>(options.max_tokens.value, INT32_MAX))),
       speculates_(!options.no_speculation),
       sampler_(options, tokens_),
       grammar_(std::move(grammar)),
       stream_(tokenizer, tokens_),
       stop_strings_({options.stop, options.stop + options.stop_count}),
-      figures_{.prompt_tokens = tokens_.size(), .stop = tokens_.size() == most_tokens_ ? "max_tokens" : ""} {}
+      figures_{.prompt_tokens = prompt.size(), .stop = tokens_.size() == most_tokens_ ? "max_tokens" : ""} {}
 
 std::string Answer::next(const std::atomic<bool>& is_cancelled) {
   while (!has_stopped() && given_ == text_.size()) {
     const auto start = std::chrono::steady_clock::now();
-    const bool is_prompt = tokens_.size() == figures_.prompt_tokens;
+    const bool is_prompt = tokens_.size() == given_tokens_;
     if (is_cancelled) {
       stop("cancelled");
+    } else if (!source_.empty()) {
+      encode();
     } else if (is_prompt) {
       prefill();
     } else {
@@ -34,6 +38,13 @@ std::string Answer::next(const std::atomic<bool>& is_cancelled) {
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
   return text_.substr(std::exchange(given_, text_.size()));
+}
+
+void Answer::encode() {
+  model_.encode([&](tasks::Session& session) {
+    std::ranges::copy(source_, session.input<int64_t>(0, {1, std::ssize(source_)}).begin());
+  });
+  source_.clear();
 }
 
 // One call's worth of the prompt.
@@ -70,9 +81,10 @@ void Answer::decode() {
 
 void Answer::take_token(std::span<const float> logits) {
   row_.assign(logits.begin(), logits.end());
+  if (!grammar_) description_.rules.apply(row_, tokens_, given_tokens_, most_tokens_);
   if (grammar_ && !grammar_->mask(row_)) return stop("end");
   const int32_t id = sampler_.choose(row_);
-  if (std::ranges::count(description_.stop_ids, id) > 0) return stop("end");
+  if (description_.rules.stops_at(id)) return stop("end");
   if (grammar_) grammar_->accept(id);
   tokens_.push_back(id);
   text_ += stop_strings_.push(stream_.push(id));
@@ -95,10 +107,10 @@ xnng_answer Answer::report() const {
   xnng_answer answer = figures_;
   answer.text = text_.c_str();
   answer.text_bytes = text_.size();
-  answer.tokens = tokens_.data() + answer.prompt_tokens;
-  answer.token_count = tokens_.size() - answer.prompt_tokens;
-  const size_t computed =
-      std::clamp(model_.tokens().size(), answer.reused_tokens, answer.prompt_tokens) - answer.reused_tokens;
+  answer.tokens = tokens_.data() + given_tokens_;
+  answer.token_count = tokens_.size() - given_tokens_;
+  const size_t read = description_.has_encoder() && source_.empty() ? answer.prompt_tokens : model_.tokens().size();
+  const size_t computed = std::clamp(read, answer.reused_tokens, answer.prompt_tokens) - answer.reused_tokens;
   answer.prefill_tokens_per_second = rate(computed, prefill_seconds_);
   answer.decode_tokens_per_second = rate(decoded_, decode_seconds_);
   return answer;

@@ -20,8 +20,8 @@ namespace xg::text {
 class Answer {
  public:
   // Every setting of `options` is set. `prompt` is not empty, and fits the context.
-  Answer(LanguageModel& model, const Tokenizer& tokenizer, const Description& description, std::vector<int32_t> prompt,
-         const xnng_generate_options& options, std::optional<Grammar> grammar);
+  Answer(LanguageModel& model, const Tokenizer& tokenizer, const Description& description,
+         const std::vector<int32_t>& prompt, const xnng_generate_options& options, std::optional<Grammar> grammar);
 
   // More text; or nothing, once it has stopped.
   std::string next(const std::atomic<bool>& is_cancelled);
@@ -32,13 +32,16 @@ class Answer {
   xnng_answer report() const;
 
  private:
+  void encode();
   void prefill();
   void decode();
   void take_token(std::span<const float> logits);
 
   LanguageModel& model_;
   const Description& description_;
-  std::vector<int32_t> tokens_;  // The prompt's, and then the new ones. The model lacks at least the last.
+  std::vector<int32_t> source_;  // For an encoder, until it has read them.
+  std::vector<int32_t> tokens_;  // The given ones, and then the new ones. The model lacks at least the last.
+  size_t given_tokens_;
   size_t most_tokens_;
   bool speculates_;
   Sampler sampler_;

@@ -4,35 +4,30 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "tasks/core.h"
+#include "base/error.h"
 #include "tasks/text/settings.h"
 
 namespace xg::text {
 
-Description describe(const xnng_model* model) try {
-  const std::optional<std::string> blob = tasks::read_blob(model, "generation.json");
-  if (!blob) refuse("the model cannot generate text, for it has no generation.json; make it with xnngraph-export");
-  const auto json = nlohmann::ordered_json::parse(*blob);
-  Description description = {
-      .context = json.at("context").get<size_t>(),
-      .stop_ids = json.at("stop_ids").get<std::vector<int32_t>>(),
-      .defaults = {.max_tokens = {true, 0x1p53}, .top_p = {true, 1}, .repetition_penalty = {true, 1}}};
-  XG_REQUIRE(description.context > 0 && description.context <= INT32_MAX, "generation.json has no sound context");
-  nlohmann::ordered_json variables = {{"add_generation_prompt", true}};
-  for (const auto& [name, token] : json.at("variables").items()) {
-    if (token.is_string()) variables[name] = token;
+Description::Description(const JsonValue& task)
+    : context(task["context"].integer(1, INT32_MAX)),
+      start_ids(tasks::read_ids(task["start_ids"])),
+      rules(task),
+      defaults{.max_tokens = {true, 0x1p53}, .top_p = {true, 1}, .repetition_penalty = {true, 1}} {
+  XG_REQUIRE(start_ids.size() <= context, "the decoder's first tokens do not fit its context");
+  nlohmann::ordered_json named = {{"add_generation_prompt", true}};
+  for (const JsonValue token : task["variables"]) {
+    if (token.kind() == JsonKind::kString) named[std::string(token.key())] = token.string();
   }
-  description.variables = variables.dump();
+  variables = named.dump();
   for (const SettingRow& row : kSettings) {
-    const auto found = json.at("defaults").find(row.name);
-    if (found != json.at("defaults").end()) description.defaults.*row.member = {true, found->get<double>()};
+    if (const JsonValue given = task["defaults"][row.name]; !given.is_null())
+      defaults.*row.member = {true, given.number()};
   }
-  if (const auto rewind = json.find("rewind"); rewind != json.end() && !rewind->is_null()) {
-    description.rewind = {rewind->at("ring").get<size_t>(), rewind->at("reach").get<size_t>()};
+  if (const JsonValue given = task["rewind"]; !given.is_null()) {
+    rewind.ring = given["ring"].integer(0, INT32_MAX);
+    rewind.reach = given["reach"].integer(0, INT32_MAX);
   }
-  return description;
-} catch (const nlohmann::json::exception& error) {
-  fail(Code::kInvalidModel, "generation.json is malformed: ", error.what());
 }
 
 xnng_generate_options with_defaults(xnng_generate_options options, const Description& description) {

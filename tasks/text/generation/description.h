@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "tasks/text/generation/token_rules.h"
+
 namespace xg::text {
 
 // Where a call may start, short of the furthest position that the cache has seen.
@@ -14,16 +16,19 @@ struct Rewind {
   size_t reach = 0;        // After that, only this far back.
 };
 
-// A model's generation.json.
+// The task.json of a model that generates text.
 struct Description {
-  size_t context = 0;
-  std::vector<int32_t> stop_ids;
+  explicit Description(const JsonValue& task);
+
+  bool has_encoder() const { return !start_ids.empty(); }
+
+  size_t context;
+  std::vector<int32_t> start_ids;  // What the decoder starts from, if the prompt goes to an encoder.
+  TokenRules rules;
   xnng_generate_options defaults{};
   std::string variables;  // For the chat template, as a JSON object.
   Rewind rewind;
 };
-
-Description describe(const xnng_model* model);
 
 // `options` with every setting set, and checked.
 xnng_generate_options with_defaults(xnng_generate_options options, const Description& description);

@@ -8,12 +8,6 @@
 namespace xg::text {
 namespace {
 
-Tokenizer tokenizer_of(const xnng_model* model) {
-  const std::optional<std::string> json = tasks::read_blob(model, "tokenizer.json");
-  XG_REQUIRE(json, "the model has no tokenizer.json");
-  return Tokenizer(*json);
-}
-
 void check_stop_strings(const xnng_generate_options& options) {
   for (size_t i = 0; i < options.stop_count; ++i) {
     const bool has_text = options.stop != nullptr && options.stop[i] != nullptr && *options.stop[i] != '\0';
@@ -25,8 +19,8 @@ void check_stop_strings(const xnng_generate_options& options) {
 }  // namespace
 
 Generator::Generator(const xnng_model* model, const xnng_session_options* options)
-    : description_(describe(model)),
-      tokenizer_(tokenizer_of(model)),
+    : description_(tasks::read_task(model, "generate").root()),
+      tokenizer_(tasks::require_blob(model, "tokenizer.json")),
       template_sources_{tasks::read_blob(model, "chat_template.jinja"), tasks::read_blob(model, "tool_template.jinja")},
       model_(model, options, description_.rewind) {}
 
@@ -41,7 +35,7 @@ std::vector<int32_t> Generator::encode(const Conversation& conversation) {
 
 std::optional<Grammar> Generator::make_grammar(const char* schema) {
   if (schema == nullptr) return std::nullopt;
-  if (!grammars_) grammars_.emplace(tokenizer_, model_.vocabulary(), description_.stop_ids);
+  if (!grammars_) grammars_.emplace(tokenizer_, model_.vocabulary(), description_.rules.stop_ids());
   return grammars_->compile(schema);
 }
 
@@ -76,8 +70,7 @@ void Generator::start(xnng_prompt kind, std::string_view prompt, const xnng_gene
          "; shorten it, or export the model with a larger --context");
   }
 
-  answer_ = std::make_unique<Answer>(model_, tokenizer_, description_, std::move(ids), options,
-                                     make_grammar(options.json_schema));
+  answer_ = std::make_unique<Answer>(model_, tokenizer_, description_, ids, options, make_grammar(options.json_schema));
   dropped_messages_ = dropped;
   awaits_answer_ = converses;
   if (converses) conversation_ = std::move(next);
@@ -113,6 +106,7 @@ void Generator::set_conversation(Conversation conversation) {
 }
 
 std::string Generator::save() {
+  if (description_.has_encoder()) refuse("a model with an encoder keeps no conversation to save");
   end_answer();
   return write_saved({conversation_, model_.save()});
 }

@@ -4,8 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "tasks/core.h"
-
 namespace xg::text {
 namespace {
 
@@ -45,7 +43,7 @@ std::optional<LanguageModel::Method> LanguageModel::recognize(const xnng_method&
 }
 
 LanguageModel::LanguageModel(const xnng_model* model, const xnng_session_options* options, const Rewind& rewind)
-    : rewind_(rewind) {
+    : session_(model, options), rewind_(rewind) {
   for (size_t index = 0; index < xnng_model_method_count(model); ++index) {
     if (const auto method = recognize(*xnng_model_method(model, index), index)) methods_.push_back(*method);
   }
@@ -57,9 +55,6 @@ LanguageModel::LanguageModel(const xnng_model* model, const xnng_session_options
   XG_REQUIRE(vocabulary_ > 0, "the model has no logits");
   const size_t reach = rewind.ring == SIZE_MAX ? kLongestCall : std::min(rewind.reach, kLongestCall);
   while (most_rows_ < reach && method_for(most_rows_ + 1, most_rows_ + 1) != nullptr) ++most_rows_;
-  xnng_session* session = nullptr;
-  check(xnng_session_create(model, options, &session));
-  session_.reset(session);
 }
 
 const LanguageModel::Method* LanguageModel::method_for(size_t length, size_t rows) const {
@@ -73,6 +68,17 @@ size_t LanguageModel::call_length(size_t available) const {
   size_t length = std::min(available, kLongestCall);
   while (length > 1 && method_for(length, 1) == nullptr) --length;
   return length;
+}
+
+void LanguageModel::encode(const std::function<void(tasks::Session&)>& fill) try {
+  session_.select("encode");
+  fill(session_);
+  session_.run();
+  tokens_.clear();
+  marks_.clear();
+} catch (const Error&) {
+  reset();
+  throw;
 }
 
 void LanguageModel::keep_prefix(Tokens wanted) {
@@ -92,9 +98,7 @@ void LanguageModel::keep_prefix(Tokens wanted) {
 std::span<int64_t> LanguageModel::input_buffer(const Input& input, size_t length) {
   std::vector<int64_t> shape(input.rank, 1);
   shape.back() = static_cast<int64_t>(length);
-  void* data = nullptr;
-  check(xnng_session_input_buffer(session_.get(), input.index, shape.size(), shape.data(), &data, nullptr));
-  return {static_cast<int64_t*>(data), length};
+  return {reinterpret_cast<int64_t*>(session_.input_bytes(input.index, shape, sizeof(int64_t)).data()), length};
 }
 
 std::span<const float> LanguageModel::feed(Tokens tokens, size_t rows) try {
@@ -104,13 +108,11 @@ std::span<const float> LanguageModel::feed(Tokens tokens, size_t rows) try {
   std::ranges::copy(tokens, input_buffer(method.ids, tokens.size()).begin());
   count_from(tokens_.size(), input_buffer(method.positions, tokens.size()));
   count_from(tokens.size() - rows, input_buffer(method.rows, rows));
-  check(xnng_session_run(session_.get()));
+  session_.run();
   tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
   furthest_ = std::max(furthest_, tokens_.size());
 
-  xnng_tensor output;
-  check(xnng_session_output(session_.get(), method.logits, &output));
-  const std::span logits(static_cast<const float*>(output.data), output.bytes / sizeof(float));
+  const std::span<const float> logits = session_.output(method.logits);
   XG_REQUIRE(logits.size() == rows * vocabulary_, "the model gives ", logits.size(), " logits for ", rows, " tokens");
   // A NaN in the cache reaches every logit, and would outlast this text.
   XG_REQUIRE(!std::isnan(logits.back()), "the model gives NaN after ", tokens_.size(), " tokens");

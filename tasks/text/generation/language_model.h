@@ -4,13 +4,14 @@
 
 #include <cstdint>
 #include <deque>
-#include <memory>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "tasks/core.h"
 #include "tasks/text/generation/description.h"
 
 namespace xg::text {
@@ -28,6 +29,10 @@ class LanguageModel {
   size_t most_rows() const { return most_rows_; }
   // How many of `available` tokens the next call should take.
   size_t call_length(size_t available) const;
+
+  // Runs the method "encode", whose inputs `fill` sets, and starts the decoder afresh on what that leaves in the state.
+  void encode(const std::function<void(tasks::Session&)>& fill);
+  tasks::Session& session() { return session_; }
 
   // Keeps the longest start of `wanted` that the state can return to.
   void keep_prefix(Tokens wanted);
@@ -65,7 +70,7 @@ class LanguageModel {
   void load(const Saved& saved);
   void reset();
 
-  std::unique_ptr<xnng_session, void (*)(xnng_session*)> session_{nullptr, xnng_session_destroy};
+  tasks::Session session_;
   Rewind rewind_;
   std::vector<Method> methods_;
   size_t vocabulary_ = 0;

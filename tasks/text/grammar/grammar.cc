@@ -38,7 +38,11 @@ struct GrammarCompiler::Compiler {
 GrammarCompiler::GrammarCompiler(const Tokenizer& tokenizer, size_t logit_count, std::span<const int32_t> stop_ids) {
   constexpr int64_t kCacheBytes = 16 << 20;
   std::vector<std::string> spellings(logit_count);
-  for (size_t id = 0; id < logit_count; ++id) spellings[id] = tokenizer.bytes_of(static_cast<int32_t>(id));
+  for (size_t id = 0; id < logit_count; ++id) {
+    spellings[id] = tokenizer.bytes_of(static_cast<int32_t>(id));
+    // One line of JSON holds no control character, though xgrammar lets them into strings of a bounded length.
+    if (std::ranges::any_of(spellings[id], [](unsigned char byte) { return byte < ' '; })) spellings[id].clear();
+  }
   const xgrammar::TokenizerInfo vocabulary(spellings, xgrammar::VocabType::RAW, std::nullopt,
                                            std::vector<int32_t>(stop_ids.begin(), stop_ids.end()));
   compiler_ = std::make_shared<Compiler>(Compiler{{vocabulary, 1, true, kCacheBytes, true}});

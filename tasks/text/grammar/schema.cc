@@ -23,7 +23,8 @@ const std::pair<const char*, const Keywords&> kTypes[] = {
     {"object", kOfObjects}, {"array", kOfArrays}, {"string", kOfStrings}, {"number", kOfNumbers}};
 
 const char* first_of(const OrderedJson& schema, Keywords keywords, const char* besides = nullptr) {
-  const auto found = std::ranges::find_if(keywords, [&](auto word) { return word != besides && schema.contains(word); });
+  const auto found =
+      std::ranges::find_if(keywords, [&](auto word) { return word != besides && schema.contains(word); });
   return found == keywords.end() ? nullptr : *found;
 }
 
@@ -34,11 +35,13 @@ bool may_be(const OrderedJson& schema, const char* type) {
 
 // Left to itself, xgrammar gives only the members and items that a schema describes.
 void describe_members(OrderedJson& schema) {
-  if (may_be(schema, "array") && !first_of(schema, {"items", "prefixItems", "unevaluatedItems"})) schema["items"] = true;
+  if (may_be(schema, "array") && !first_of(schema, {"items", "prefixItems", "unevaluatedItems"}))
+    schema["items"] = true;
   if (!may_be(schema, "object")) return;
   for (const OrderedJson& name : schema.value("required", OrderedJson::array())) {
     if (schema["properties"].contains(name.get<std::string>())) continue;
-    if (first_of(schema, {"patternProperties", "propertyNames"})) refuse(name.dump(), " is required, but not described");
+    if (first_of(schema, {"patternProperties", "propertyNames"}))
+      refuse(name.dump(), " is required, but not described");
     schema["properties"][name.get<std::string>()] = schema.value("additionalProperties", OrderedJson(true));
   }
   if (!first_of(schema, {"properties", "patternProperties", "additionalProperties", "unevaluatedProperties"})) {
@@ -55,6 +58,11 @@ void prepare(OrderedJson& schema) {
     const char* other = first_of(schema, keywords, alone);
     const bool is_redundant = other == kAlone.begin()[2] && alone == kAlone.begin()[1];  // An enum beside a const.
     if (alone && other && !is_redundant) refuse('"', other, "\" cannot be enforced beside \"", alone, '"');
+  }
+  // Of a string's format, pattern and lengths it reads only the first. A format is a hint that validity does not need.
+  if (first_of(schema, kOfStrings)) schema.erase("format");
+  if (const char* length = first_of(schema, {"minLength", "maxLength"}); length && schema.contains("pattern")) {
+    refuse('"', length, R"(" cannot be enforced beside "pattern"; put the length in the pattern)");
   }
   for (const auto& [type, keywords] : kTypes) {
     if (!schema.contains("type") && first_of(schema, keywords)) schema["type"] = type;

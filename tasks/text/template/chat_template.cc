@@ -15,7 +15,8 @@ using jinja::Value;
 
 bool names_a_role(JsonValue member) {
   return member.key() == "role" && member.kind() == JsonKind::kString &&
-         member.string().find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_") == std::string::npos;
+         member.string().find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_") ==
+             std::string::npos;
 }
 
 Value from_json(JsonValue json, bool is_users, int depth) {

@@ -93,8 +93,9 @@ Value indentation(const Value& width) {
 Value tojson_filter(const Arguments& arguments) {
   const auto given = arguments.match({"value", "ensure_ascii", "indent", "separators", "sort_keys"}, 1);
   const Value indent = is_given(given[2]) ? indentation(*given[2]) : Value();
-  const Items separators = is_given(given[3]) ? given[3]->iterate()
-                                              : Items{Value::string(is_given(given[2]) ? "," : ", "), Value::string(": ")};
+  const Items separators = is_given(given[3])
+                               ? given[3]->iterate()
+                               : Items{Value::string(is_given(given[2]) ? "," : ", "), Value::string(": ")};
   if (separators.size() != 2) fault("tojson takes two separators");
   return to_json(*given[0], {is_set(given[1]), is_set(given[4]), is_given(given[2]) ? &indent.text() : nullptr,
                              separators[0].text(), separators[1].text()});

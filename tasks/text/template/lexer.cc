@@ -35,7 +35,8 @@ class Lexer {
   std::vector<Token> run() {
     while (at_ < source_.size()) {
       size_t open = at_;
-      while (open < source_.size() && !(peek(open) == '{' && std::string_view("{%#").find(peek(open + 1)) != kNowhere)) {
+      while (open < source_.size() &&
+             !(peek(open) == '{' && std::string_view("{%#").find(peek(open + 1)) != kNowhere)) {
         ++open;
       }
       read_data(open);

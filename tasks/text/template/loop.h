@@ -7,7 +7,8 @@
 
 namespace xg::text::jinja {
 
-// The state of a `for`. An item meets the loop's condition only once it is needed, since the body may change the answer.
+// The state of a `for`. An item meets the loop's condition only once it is needed, since the body may change the
+// answer.
 class Loop {
  public:
   Loop(Items candidates, std::function<bool(const Value&)> keeps)

@@ -43,8 +43,11 @@ class ExpressionParser {
   const std::string& take() { return tokens_[at_++].text; }
   bool skip(std::string_view word) { return sees({word}) && ++at_; }
   [[noreturn]] void expected(std::string_view what) const {
-    syntax_error(next().line, "expected ", what, ", not ",
-                 next().kind == Token::kEnd ? "the end" : cat('\'', next().kind > Token::kString || next().kind == Token::kName ? next().text : "text", '\''));
+    syntax_error(
+        next().line, "expected ", what, ", not ",
+        next().kind == Token::kEnd
+            ? "the end"
+            : cat('\'', next().kind > Token::kString || next().kind == Token::kName ? next().text : "text", '\''));
   }
   void expect(std::string_view word) {
     if (!skip(word)) expected(cat('\'', word, '\''));
@@ -108,7 +111,8 @@ class ExpressionParser {
  private:
   // From the loosest binding to the tightest.
   Node operation(size_t level) {
-    static constexpr std::string_view kSigns[][4] = {{"or"}, {"and"}, {}, {"+", "-"}, {"~"}, {"*", "/", "//", "%"}, {"**"}};
+    static constexpr std::string_view kSigns[][4] = {{"or"}, {"and"}, {}, {"+", "-"}, {"~"}, {"*", "/", "//", "%"},
+                                                     {"**"}};
     if (level == std::size(kSigns)) return filtered(signed_value());
     if (level == 2) return negation();
     Node value = operation(level + 1);

@@ -6,9 +6,9 @@
 namespace xg::text::jinja {
 namespace {
 
-constexpr const char* kTypeNames[] = {"undefined", "none",        "a boolean", "an integer",  "a float", "a huge integer",
-                                      "a string",  "a list",      "a tuple",   "a view",      "a generator",
-                                      "a dict",    "a namespace", "a loop",    "a function"};
+constexpr const char* kTypeNames[] = {"undefined",      "none",     "a boolean",   "an integer", "a float",
+                                      "a huge integer", "a string", "a list",      "a tuple",    "a view",
+                                      "a generator",    "a dict",   "a namespace", "a loop",     "a function"};
 
 std::shared_ptr<Object> make_object(Object object) {
   constexpr int kDeepest = 100;

@@ -34,6 +34,7 @@ public final class BindingTest {
     survivesUseAfterClose();
     savesItsState();
     streamsAConversation(arguments[1]);
+    runsTheOtherTasks(arguments[2]);
     System.out.println("Java: 8 tests pass");
   }
 
@@ -124,7 +125,7 @@ public final class BindingTest {
 
   static void streamsAConversation(String path) {
     try (Model model = Model.open(path); Generator generator = new Generator(model); Generator resumed = new Generator(model, 1)) {
-      check(model.inputs().get(0).role().equals("token_ids") && model.blob("generation.json")[0] == '{');
+      check(model.inputs().get(0).role().equals("token_ids") && model.blob("task.json")[0] == '{');
       Generator.Options options = new Generator.Options().maxTokens(6).temperature(0.5).seed(3);
       StringBuilder streamed = new StringBuilder();
       Answer answer = generator.generate(Generator.Prompt.TURN, "Hi", options, streamed::append);
@@ -132,8 +133,32 @@ public final class BindingTest {
       resumed.restore(generator.save());
       Answer next = resumed.chat("More", piece -> resumed.cancel());
       check(next.stop.equals("cancelled") && next.reusedTokens > answer.promptTokens && resumed.conversation().contains("More"));
-      expectThrow(IllegalStateException.class, "stream", () -> generator.chat("More", piece -> generator.close()));
+      expectThrow(IllegalStateException.class, "callback", () -> generator.chat("More", piece -> generator.close()));
       expectThrow(XnnGraphException.class, "top_p", () -> generator.generate(Generator.Prompt.RAW, "a", options.topP(2), null));
+    }
+  }
+
+  static void runsTheOtherTasks(String fixtures) throws Exception {
+    String answers = Files.readString(Path.of(fixtures, "answers.json"));
+    byte[] sound = Files.readAllBytes(Path.of(fixtures, "sound.flac"));
+    try (Model model = Model.open(fixtures + "/ctc.xnng"); Transcriber transcriber = new Transcriber(model)) {
+      StringBuilder heard = new StringBuilder();
+      Transcriber.Options options = new Transcriber.Options().onSegment(segment -> heard.append(segment.text));
+      Transcriber.Transcript transcript = transcriber.transcribe(sound, options);
+      check(answers.contains("\"ctc\": \"" + heard + '"') && transcript.text.equals(transcript.segments.get(0).text));
+      check(transcriber.transcribe(new float[16000], 4000, 2, options).audioSeconds == 2);
+      expectThrow(IllegalStateException.class, "callback", () -> transcriber.transcribe(sound, options.onSegment(segment -> transcriber.close())));
+      expectThrow(XnnGraphException.class, "made to transcribe", () -> new Embedder(model));
+    }
+    try (Model model = Model.open(fixtures + "/embedder.xnng"); Embedder embedder = new Embedder(model)) {
+      Embedder.Embeddings made = embedder.embed("Hi", "One that is far too long", "Hi");
+      check(made.vectors[0].length == 6 && Arrays.equals(made.vectors[0], made.vectors[2]) && made.vectors[0][0] != made.vectors[1][0]);
+      check(!made.truncated[0] && made.truncated[1]);
+    }
+    try (Model model = Model.open(fixtures + "/classifier.xnng"); Classifier classifier = new Classifier(model)) {
+      Classifier.Label best = classifier.classify(Files.readAllBytes(Path.of(fixtures, "grey.png")), 1).get(0);
+      check(answers.contains("\"grey.png\": [{\"label\": \"" + best.name) && best.index == best.name.charAt(0) - 'a');
+      check(classifier.classify(new byte[24], 2, 3, 100).size() == 6);
     }
   }
 

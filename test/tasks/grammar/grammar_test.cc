@@ -56,6 +56,7 @@ TEST_F(JsonSchema, WhateverAModelWritesIsValid) {
 TEST_F(JsonSchema, RefusesWhatItCannotEnforce) {
   EXPECT_THAT(problem_with(R"({"items": {"not": {}}})"), HasSubstr("\"not\" cannot be enforced"));
   EXPECT_THAT(problem_with(R"({"anyOf": [{}], "minimum": 1})"), HasSubstr("\"minimum\" cannot be enforced beside"));
+  EXPECT_THAT(problem_with(R"({"pattern": "a+", "maxLength": 2})"), HasSubstr("\"maxLength\" cannot be enforced"));
   for (int again = 0; again < 2; ++again) {
     EXPECT_THAT(problem_with(R"({"type": "number", "multipleOf": 0.5})"), HasSubstr("multipleOf"));
   }

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from transformers.utils.chat_template_utils import _compile_jinja_template
 
-PLACE = {"type": "string", "description": "A town's name, as in \"Malmö\"", "enum": ["a", "b"]}
+PLACE = {"type": "string", "description": 'A town\'s name, as in "Malmö"', "enum": ["a", "b"]}
 DAYS = {"type": "array", "description": "When", "items": {"type": "integer", "minimum": 0.5}}
 PARAMETERS = {"type": "object", "properties": {"place": PLACE, "days": DAYS}, "required": ["place"]}
 TOOLS = [{"type": "function", "function": {"name": "weather", "description": "<Forecast>", "parameters": PARAMETERS}}]

@@ -51,14 +51,14 @@ TEST(ChatTemplate, KnowsAUsersTextHoweverItIsReworked) {
 
 TEST(ChatTemplate, IsBoundedInTimeMemoryAndDepth) {
   const auto repeating = [](std::string_view step, std::string_view after = "") {
-    return problem_with(cat("{% set n = namespace(x='a') %}{% for i in range(90) %}{% set n.x = ", step,
-                            " %}{% endfor %}", after));
+    return problem_with(
+        cat("{% set n = namespace(x='a') %}{% for i in range(90) %}{% set n.x = ", step, " %}{% endfor %}", after));
   };
   EXPECT_THAT(repeating("n.x ~ n.x"), HasSubstr("too much memory"));
   EXPECT_THAT(repeating("[[n.x]]"), HasSubstr("nests values"));
   EXPECT_THAT(problem_with("{% set s = 'a' * 99999 %}{{ s ~ s in s ~ 'b' ~ s ~ s }}"), HasSubstr("too many steps"));
   EXPECT_THAT(problem_with("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}"), HasSubstr("too deeply"));
-  EXPECT_THAT(problem_with("{{ " + std::string(9999, '(')), HasSubstr("too deeply"));
+  EXPECT_THAT(problem_with("{{ " + std::string(9999, '(') + std::string(9999, ')') + " }}"), HasSubstr("too deeply"));
   EXPECT_THAT(problem_with("{{ range(100001) }}"), HasSubstr("longer than"));
   EXPECT_THAT(problem_with("{{ 2 ** 64 }}"), HasSubstr("64 bits"));
   EXPECT_EQ(render("{% set n = namespace() %}{% set n.own = [n] %}{{ n.own | length }}").text, "1");

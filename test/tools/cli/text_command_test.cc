@@ -23,7 +23,7 @@ TEST_F(Command, LowersAndRunsSeveralMethods) {
 }
 
 TEST_F(Command, AnArchiveOfSeveralProgramsGivesAMethodForEach) {
-  const std::string model = lowered(XG_TEST_DIR "/fixtures/cases/refuse_two_programs/model.pt2");
+  const std::string model = lowered(XG_TEST_DIR "/tools/fixtures/two_programs.pt2");
   EXPECT_EQ(json::parse(call({"inspect", model, "--json"}))["methods"], json({"model", "postprocess"}));
 }
 

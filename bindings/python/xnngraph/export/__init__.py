@@ -1,4 +1,4 @@
-"""From a Hugging Face model to one file that holds all that `xnngraph generate` needs. It needs the extra "export".
+"""From a Hugging Face model to one file that holds all that its task needs. It needs the extra "export".
 
 >>> xnngraph.export.export("HuggingFaceTB/SmolLM2-135M-Instruct", "smol.xnng", quantize="dynamic-int8")
 """

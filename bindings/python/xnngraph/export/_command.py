@@ -3,18 +3,18 @@ import sys
 from typing import Any
 
 from .._errors import Error
-from ._export import DEFAULT_CONTEXT, export
+from ._export import export
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="xnngraph-export",
-        description="Turns a Hugging Face language model into one file, with its tokenizer and chat template.",
+        description="Turns a Hugging Face model into one file that can generate, transcribe, embed or classify.",
         argument_default=argparse.SUPPRESS,
     )
     parser.add_argument("source", metavar="SOURCE", help="a model's name on the hub, or its folder")
     parser.add_argument("-o", "--output", dest="destination", metavar="OUT", required=True, help="the .xnng to write")
-    parser.add_argument("--context", type=int, metavar="N", help=f"tokens (default: the model's, to {DEFAULT_CONTEXT})")
+    parser.add_argument("--context", type=int, metavar="N", help="the most tokens (default: the model's, or 4096)")
     parser.add_argument("--quantize", choices=["int8", "dynamic-int8", "8da4w"], help="int8 needs --calibrate")
     parser.add_argument("--calibrate", nargs="+", metavar="CALL", help="typical inputs, as .npz files")
     parser.add_argument("--group-size", type=int, metavar="N", help="weights per scale for 8da4w (default: 32)")

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import json
 import os
 import tempfile
 from collections.abc import Callable, Iterator
@@ -13,8 +14,6 @@ from .._lowering import LowerReport, Options, attach, lower
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-DEFAULT_CONTEXT = 4096
 
 
 @contextlib.contextmanager
@@ -39,11 +38,11 @@ def export(
     report: Callable[[str], object] = lambda stage: None,
     **options: "Unpack[Options]",
 ) -> LowerReport:
-    """Exports, lowers and checks a decoder, and writes it whole or not at all.
+    """Exports, lowers and checks a model, and writes it whole or not at all.
 
     Args:
         source: A model's name on the hub, or its folder.
-        context: The most tokens of a conversation. By default the model's own limit, up to 4096.
+        context: The most tokens of a conversation or a text. By default the model's own limit; to generate, up to 4096.
         report: Called with the name of each stage.
         options: As for xnngraph.lower().
     """
@@ -57,27 +56,28 @@ def export(
         raise Error(f"the folder of {destination} does not exist", ErrorCode.IO)
 
     with _stage("Loading the model", report):
-        from . import _decoder, _description, _replay
+        import torch
 
-        model, tokenizer = _description.load(os.fspath(source))
-        decoder = _decoder.Decoder(model, _description.choose_context(model, context, DEFAULT_CONTEXT))
-        blobs = _description.blobs(model, tokenizer, decoder)
-    with _stage("Running it in PyTorch", report):
-        ids = _replay.example_ids(tokenizer)
-        calls = _replay.record(model, ids, decoder)
-    with _stage("Exporting", report):
-        programs = decoder.export(ids)
+        from . import _replay, _tasks
+
+        with torch.no_grad():
+            job = _tasks.load(os.fspath(source), context)
+        blobs = {name: text.encode() for name, text in {"task.json": json.dumps(job.settings()), **job.texts()}.items()}
+    with _stage("Running it in PyTorch", report), torch.no_grad():
+        calls = job.record()
+    with _stage("Exporting", report), torch.no_grad():
+        programs = job.programs()
     with _stage("Lowering", report), tempfile.TemporaryDirectory(prefix="xnngraph-") as folder:
         bare = os.path.join(folder, "model.xnng")
         lowered = lower(programs, bare, **options)
         report("Checking")
         decibels = _replay.compare(bare, calls, is_quantized=bool(options.get("quantize")))
-        attach(bare, destination, blobs=blobs | _replay.blobs(calls, decibels), roles=decoder.roles())
+        attach(bare, destination, blobs=blobs | _replay.blobs(calls, decibels), roles=job.roles())
 
     size = os.path.getsize(destination)
     kept = [line for line in lowered.text.splitlines() if not line.startswith("Wrote ")]
     last = [
         f"Against PyTorch: {decibels:.1f} dB",
-        f"Wrote {destination}, {size / 1e6:.1f} MB, for {decoder.context} tokens",
+        f"Wrote {destination}, {size / 1e6:.1f} MB, {job.purpose}",
     ]
     return dataclasses.replace(lowered, text="\n".join([*kept, *last, ""]), file_bytes=size, sqnr_db=decibels)

@@ -80,13 +80,7 @@ public final class Generator implements AutoCloseable {
     }
   }
 
-  // A model that was opened from a buffer keeps that buffer reachable.
-  @SuppressWarnings("unused")
-  private final Model model;
-
-  private final Object closing = new Object();
-  private long handle;
-  private boolean isAnswering;
+  private final Task task;
 
   public Generator(Model model) {
     this(model, 0);
@@ -94,10 +88,7 @@ public final class Generator implements AutoCloseable {
 
   /** The model may be closed afterwards. With 0 threads, there is one for each performance core. */
   public Generator(Model model, int threads) {
-    this.model = model;
-    synchronized (model) {
-      handle = NativeText.createGenerator(model.handle(), Native.requireCount(threads));
-    }
+    task = new Task(model, held -> NativeTasks.createGenerator(held, Native.requireCount(threads)), NativeTasks::closeGenerator);
   }
 
   /** Answers the conversation's next message. `stream` is given the text as it comes, and may be null. */
@@ -105,62 +96,45 @@ public final class Generator implements AutoCloseable {
     return generate(Prompt.TURN, message, new Options(), stream);
   }
 
-  public synchronized Answer generate(Prompt kind, String prompt, Options options, Consumer<String> stream) {
-    NativeText.start(idleHandle(), kind.ordinal(), prompt.getBytes(StandardCharsets.UTF_8), Native.encode(options.texts));
-    isAnswering = true;
-    try {
-      for (byte[] piece; (piece = NativeText.next(handle)) != null; ) {
+  public Answer generate(Prompt kind, String prompt, Options options, Consumer<String> stream) {
+    return task.call(handle -> {
+      NativeTasks.start(handle, kind.ordinal(), prompt.getBytes(StandardCharsets.UTF_8), Native.encode(options.texts));
+      for (byte[] piece; (piece = NativeTasks.next(handle)) != null; ) {
         if (stream != null) {
           stream.accept(Native.decode(piece));
         }
       }
-    } finally {
-      isAnswering = false;
-    }
-    return NativeText.answer(handle);
+      return NativeTasks.answer(handle);
+    });
   }
 
   /** From any thread, or from the stream: ends the answer in progress. */
   public void cancel() {
-    synchronized (closing) {
-      NativeText.cancel(handle);
-    }
+    task.interrupt(NativeTasks::cancel);
   }
 
   /** A JSON object with "messages". */
-  public synchronized String conversation() {
-    return Native.decode(NativeText.conversation(idleHandle()));
+  public String conversation() {
+    return Native.decode(task.call(NativeTasks::conversation));
   }
 
   /** A JSON array of messages; or an object with that as "messages", and more for the template, such as "tools". */
-  public synchronized void setConversation(String json) {
-    NativeText.setConversation(idleHandle(), json.getBytes(StandardCharsets.UTF_8));
+  public void setConversation(String json) {
+    task.run(handle -> NativeTasks.setConversation(handle, json.getBytes(StandardCharsets.UTF_8)));
   }
 
   /** The conversation with its cache. Only the same model file can restore it. */
-  public synchronized byte[] save() {
-    return NativeText.save(idleHandle());
+  public byte[] save() {
+    return task.call(NativeTasks::save);
   }
 
-  public synchronized void restore(byte[] saved) {
-    NativeText.restore(idleHandle(), java.util.Objects.requireNonNull(saved));
+  public void restore(byte[] saved) {
+    task.run(handle -> NativeTasks.restore(handle, java.util.Objects.requireNonNull(saved)));
   }
 
   /** Waits for an answer in progress. Closing twice is harmless. */
   @Override
-  public synchronized void close() {
-    if (handle != 0) {
-      synchronized (closing) {
-        NativeText.closeGenerator(idleHandle());
-        handle = 0;
-      }
-    }
-  }
-
-  private long idleHandle() {
-    if (handle == 0 || isAnswering) {
-      throw new IllegalStateException(handle == 0 ? "the generator is closed" : "from its stream, a generator can only be cancelled");
-    }
-    return handle;
+  public void close() {
+    task.close();
   }
 }

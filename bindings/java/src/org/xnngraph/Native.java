@@ -35,11 +35,11 @@ final class Native {
     return new String(text, StandardCharsets.UTF_8);
   }
 
-  static int requireCount(int threads) {
-    if (threads < 0) {
-      throw new IllegalArgumentException("threads must not be negative");
+  static int requireCount(int count) {
+    if (count < 0) {
+      throw new IllegalArgumentException("a count must not be negative, but is " + count);
     }
-    return threads;
+    return count;
   }
 
   static void requireDirect(ByteBuffer buffer) {
