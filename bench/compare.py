@@ -3,7 +3,8 @@
 
   compare.py XNNGRAPH CASE_DIR... [--llm-peers DIR] [--threads N] [--rounds N]
 
-A case needs `peers.py prepare`; smollm2_8da4w needs `peers_llm.py prepare DIR` and --llm-peers DIR.
+A case needs `peers.py prepare`; smollm2_8da4w needs `peers_llm.py prepare DIR` and --llm-peers DIR,
+and meets the peers that were prepared.
 Every figure is the best of the rounds, and the peer is whichever is best at that figure.
 A ratio above 1 means that xnngraph is ahead. Run it on an idle machine.
 """
@@ -35,7 +36,11 @@ def commands(args: argparse.Namespace, case: Path, scratch: Path) -> tuple[Comma
     ours: Command = [args.tool, "bench", model, "--json", *threads]
     if case.name == "smollm2_8da4w":
         ours += ["--prefill", "128", "--decode", "64"]
-        script, folder, peers = "peers_llm.py", args.llm_peers, ("executorch", "llama.cpp")
+        script, folder, peers = (
+            "peers_llm.py",
+            args.llm_peers,
+            tuple(json.loads((args.llm_peers / "peers.json").read_text())),
+        )
     else:
         ours.insert(3, case / "in0.npz")
         script, folder, peers = "peers.py", case, ("executorch", "onnxruntime")

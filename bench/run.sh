@@ -40,5 +40,9 @@ python bench/check_cases.py $tool "${cases[@]}"
 for threads in 1 2; do
   python bench/compare.py $tool "${cases[@]}" --llm-peers "$work/llm" --threads $threads | tee "$work/threads$threads.md"
 done
+pip install --quiet .
+for threads in 1 2; do
+  python bench/tasks.py "$work/tasks" --threads $threads | tee "$work/tasks$threads.md"
+done
 python bench/chart.py "$work"/threads{1,2}.md > "$work/speed.svg"
 python bench/lowering.py $tool "${cases[@]}" --llm-peers "$work/llm" --scaling
