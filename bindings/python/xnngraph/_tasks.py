@@ -35,7 +35,7 @@ class _Task:
 
 def _file_contents(source: object) -> NDArray[np.uint8] | None:
     if isinstance(source, str) or hasattr(source, "__fspath__"):
-        source = pathlib.Path(source).read_bytes()  # type: ignore[arg-type]
+        source = pathlib.Path(source).read_bytes()
     return np.frombuffer(source, np.uint8) if isinstance(source, bytes | bytearray) else None
 
 

@@ -118,7 +118,7 @@ class Generator:
     def generate(self, prompt: str | Messages, *, raw: bool = False, **options: "Unpack[GenerateOptions]") -> Stream:
         """Starts a new conversation, from a user's message or a list of messages.
 
-        With `raw`, or without a chat template, the model continues the text. Only with `raw` can it spell control tokens.
+        With `raw`, or without a chat template, the model continues the text. Only `raw` text has control tokens.
         """
         if isinstance(prompt, str):
             return self._start(_Prompt.RAW if raw else _Prompt.USER, prompt, options)

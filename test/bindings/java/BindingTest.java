@@ -7,12 +7,15 @@ import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.concurrent.CompletableFuture;
 import org.xnngraph.Answer;
+import org.xnngraph.Classifier;
 import org.xnngraph.DType;
+import org.xnngraph.Embedder;
 import org.xnngraph.Generator;
 import org.xnngraph.Model;
 import org.xnngraph.Port;
 import org.xnngraph.Session;
 import org.xnngraph.Tensor;
+import org.xnngraph.Transcriber;
 import org.xnngraph.XnnGraphException;
 
 /** Takes a folder of raw calls of the test decoder, as test/raw_calls.py writes it, and a language model. */

@@ -30,7 +30,8 @@ TEXTS = [
     "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa .......... 0000000 --- " + "the" * 40,
 ]
 CORPUS = [TEXTS[2], TEXTS[3], "the then there other words, naïve café 日本 aaaa ... 000 is in it"] * 3
-WORDS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+WORDS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}|"
+WORDS += r" ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 SPECIAL = ["<unk>", "<s>", "</s>"]
 BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 
@@ -83,28 +84,32 @@ def kinds() -> Iterator[tuple[str, Tokenizer]]:
     fallback = {"unk_token": "<unk>", "fuse_unk": True}
     unigram = trainers.UnigramTrainer(vocab_size=80, special_tokens=SPECIAL, unk_token="<unk>")
 
-    parts = dict(pre_tokenizer=pre.Sequence([pre.Digits(True), pre.ByteLevel(True)]), decoder=decoders.ByteLevel())
+    parts = {"pre_tokenizer": pre.Sequence([pre.Digits(True), pre.ByteLevel(True)]), "decoder": decoders.ByteLevel()}
     roberta = processors.RobertaProcessing(("</s>", 2), ("<s>", 1))
     yield "byte_level", trained(*bpe(320, alphabet), **parts, post_processor=roberta)
 
     parts["pre_tokenizer"] = pre.Sequence([pre.Split(Regex(WORDS), "isolated"), pre.ByteLevel(False, use_regex=False)])
-    parts |= dict(normalizer=norm.NFC(), post_processor=processors.Sequence([processors.ByteLevel(), opening]))
+    parts |= {"normalizer": norm.NFC(), "post_processor": processors.Sequence([processors.ByteLevel(), opening])}
     yield "split_bytes", trained(*bpe(320, alphabet, ignore_merges=True), **parts)
 
-    parts = dict(decoder=decoders.Sequence([*pieces, decoders.Strip(" ", 1, 0)]), post_processor=opening)
+    parts = {"decoder": decoders.Sequence([*pieces, decoders.Strip(" ", 1, 0)]), "post_processor": opening}
     spaces = norm.Sequence([norm.Prepend("▁"), norm.Replace(" ", "▁")])
     yield "byte_fallback", with_bytes(trained(*bpe(120, **fallback), **parts, normalizer=spaces))
     first = pre.Metaspace(prepend_scheme="first", split=False)
     yield "metaspace_first", with_bytes(trained(*bpe(120, **fallback), **parts, pre_tokenizer=first))
 
-    parts = dict(normalizer=norm.Replace(" ", "▁"), pre_tokenizer=pre.Split("▁", "merged_with_previous"))
+    parts = {"normalizer": norm.Replace(" ", "▁"), "pre_tokenizer": pre.Split("▁", "merged_with_previous")}
     yield "unigram_bytes", with_bytes(trained(models.Unigram(), unigram, **parts, decoder=decoders.Sequence(pieces)))
 
     steps = [norm.Precompiled(charsmap()), norm.Strip(False, True), norm.Replace(Regex(" {2,}"), " ")]
-    parts = dict(normalizer=norm.Sequence(steps), pre_tokenizer=pre.Metaspace(), decoder=decoders.Metaspace())
+    parts = {"normalizer": norm.Sequence(steps), "pre_tokenizer": pre.Metaspace(), "decoder": decoders.Metaspace()}
     yield "unigram", trained(models.Unigram(), unigram, **parts)
 
-    parts = dict(normalizer=norm.BertNormalizer(), pre_tokenizer=pre.BertPreTokenizer(), decoder=decoders.WordPiece())
+    parts = {
+        "normalizer": norm.BertNormalizer(),
+        "pre_tokenizer": pre.BertPreTokenizer(),
+        "decoder": decoders.WordPiece(),
+    }
     parts["post_processor"] = processors.BertProcessing(("</s>", 2), ("<s>", 1))
     trainer = trainers.WordPieceTrainer(vocab_size=120, special_tokens=SPECIAL)
     tokenizer = trained(models.WordPiece(unk_token="<unk>"), trainer, **parts)
@@ -112,7 +117,7 @@ def kinds() -> Iterator[tuple[str, Tokenizer]]:
     tokenizer.enable_padding(pad_to_multiple_of=4)
     yield "word_piece", tokenizer
 
-    parts = dict(normalizer=norm.Sequence([norm.Nmt(), norm.NFKD(), norm.StripAccents(), norm.Lowercase()]))
+    parts = {"normalizer": norm.Sequence([norm.Nmt(), norm.NFKD(), norm.StripAccents(), norm.Lowercase()])}
     parts["pre_tokenizer"] = pre.Sequence([pre.Whitespace(), pre.Digits(False), pre.Punctuation("merged_with_next")])
     yield (
         "affixes",
@@ -120,7 +125,7 @@ def kinds() -> Iterator[tuple[str, Tokenizer]]:
     )
 
     splits = [pre.Split(Regex(r"\w+|[^(\s|[.,])]"), "removed", invert=True), pre.CharDelimiterSplit("e")]
-    parts = dict(normalizer=norm.Sequence([norm.NFKC(), norm.Strip()]), pre_tokenizer=pre.Sequence(splits))
+    parts = {"normalizer": norm.Sequence([norm.NFKC(), norm.Strip()]), "pre_tokenizer": pre.Sequence(splits)}
     yield "inverted", trained(*bpe(100, **fallback), **parts)
 
 

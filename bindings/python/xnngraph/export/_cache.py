@@ -51,7 +51,7 @@ class Cache:
         self.rewind: dict[str, int] | None = None
         layers = self.inner.layers
         windows = [layer.max_cache_len for layer in layers if type(layer) is cache_utils.StaticSlidingWindowLayer]
-        # A call's last token must not overwrite what its first one reads, so a ring is that much longer than its window.
+        # A call's last token must not overwrite what its first one reads, so a ring is longer than its window.
         reach = min(max(min(windows, default=0) // 8, 8), self.longest_call)
         for index, layer in enumerate(layers):
             if type(layer) is cache_utils.StaticSlidingWindowLayer:

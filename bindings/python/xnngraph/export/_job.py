@@ -103,7 +103,7 @@ class Widened(nn.Module):
 
 
 def store_narrow(model: nn.Module) -> None:
-    """Keeps each matrix in 16 bits where that loses nothing, as in most checkpoints. It is still computed in float32."""
+    """Keeps each matrix in 16 bits where that loses nothing, as in most checkpoints. It is computed in float32."""
     plain = [module for module in model.modules() if not isinstance(module, parametrize.ParametrizationList)]
     owners = [(module, *named) for module in plain for named in module.named_parameters(recurse=False)]
     for module, name, weight in owners:

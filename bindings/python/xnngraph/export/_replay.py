@@ -37,7 +37,8 @@ def _npz(tensors: tuple[Tensor, ...]) -> bytes:
 
 
 def blobs(calls: list[Recorded], decibels: float) -> dict[str, bytes]:
-    result, listed = {}, []
+    result: dict[str, bytes] = {}
+    listed = []
     for index, call in enumerate(calls):
         names = {"inputs": f"replay/{index}.inputs.npz", "outputs": f"replay/{index}.outputs.npz"}
         result |= {names["inputs"]: _npz(call.inputs), names["outputs"]: _npz(call.outputs)}
