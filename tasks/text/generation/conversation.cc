@@ -14,7 +14,7 @@ Conversation::Conversation(std::string_view json) {
   }
   for (const OrderedJson& message : messages) {
     if (!message.contains("role") || !message["role"].is_string() ||
-        (!message.contains("content") && !message.contains("tool_calls"))) {
+        (message.value("content", OrderedJson()).is_null() && !message.contains("tool_calls"))) {
       fail(Code::kInvalidArgument, "message ", messages_.size() + 1,
            R"( must be an object with a "role" and a "content")");
     }

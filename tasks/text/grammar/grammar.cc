@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "tasks/text/grammar/schema.h"
 
@@ -25,6 +26,16 @@ void LogMessageImpl(const std::string&, int, int, const std::string& message) { 
 }  // namespace xgrammar
 
 namespace xg::text {
+namespace {
+
+// xgrammar has a second way to compile a pattern, for those that the first cannot take, and that one forgets about
+// JSON.
+bool stays_in_string(const std::string& pattern) {
+  const nlohmann::json schema = {{"type", "string"}, {"pattern", pattern}};
+  return xgrammar::Grammar::FromJSONSchema(schema.dump()).ToString().find("\", json_string=true)") != std::string::npos;
+}
+
+}  // namespace
 
 struct Grammar::Matcher {
   xgrammar::GrammarMatcher matcher;
@@ -52,7 +63,8 @@ Grammar GrammarCompiler::compile(std::string_view schema) {
   return within("JSON schema", [&] {
     xgrammar::latest_warning.clear();
     // One fixed layout: where white space is free, a model can go on writing it for ever.
-    const xgrammar::CompiledGrammar compiled = compiler_->compiler.CompileJSONSchema(enforceable_schema(schema), false);
+    const xgrammar::CompiledGrammar compiled =
+        compiler_->compiler.CompileJSONSchema(enforceable_schema(schema, stays_in_string), false);
     if (!xgrammar::latest_warning.empty()) {
       compiler_->compiler.ClearCache();
       refuse("it cannot be enforced: ", xgrammar::latest_warning.substr(0, xgrammar::latest_warning.find(';')));

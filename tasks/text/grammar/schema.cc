@@ -1,6 +1,7 @@
 #include "tasks/text/grammar/schema.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "tasks/text/common/users_json.h"
 
@@ -49,7 +50,54 @@ void describe_members(OrderedJson& schema) {
   }
 }
 
-void prepare(OrderedJson& schema) {
+// Nothing keeps a model from writing a free name twice, or one that two descriptions hold for.
+void check_free_names(const OrderedJson& schema) {
+  const size_t patterns = schema.value("patternProperties", OrderedJson::object()).size();
+  if (patterns > 1 || (patterns == 1 && schema.contains("properties"))) {
+    refuse(R"("patternProperties" cannot be enforced beside "properties" or another pattern)");
+  }
+  const bool has_free_names = patterns > 0 || schema.value("additionalProperties", OrderedJson(false)) != false ||
+                              schema.value("unevaluatedProperties", OrderedJson(false)) != false;
+  const size_t certain = std::max<size_t>(schema.value("required", OrderedJson::array()).size(), 1);
+  if (has_free_names && schema.value("minProperties", size_t{0}) > certain) {
+    refuse(R"("minProperties" cannot be enforced on members whose names are free)");
+  }
+}
+
+bool has_type_of(const OrderedJson& schema, const OrderedJson& value) {
+  const bool is_whole = value.is_number() && std::trunc(value.get<double>()) == value.get<double>();
+  return may_be(schema, value.type_name()) || (is_whole && may_be(schema, "integer"));
+}
+
+// xgrammar reads no type beside listed values.
+void keep_values_of_type(OrderedJson& schema) {
+  if (schema.contains("enum")) {
+    std::erase_if(schema["enum"].get_ref<OrderedJson::array_t&>(),
+                  [&](const OrderedJson& value) { return !has_type_of(schema, value); });
+  }
+  if (schema.contains("const") ? !has_type_of(schema, schema["const"])
+                               : schema.contains("enum") && schema["enum"].empty()) {
+    refuse(R"(no value of "enum" or "const" has the "type")");
+  }
+}
+
+// Errs towards yes: any escape, wildcard or negated class counts.
+bool may_match_quote_or_backslash(std::string_view pattern) {
+  for (size_t at = 1; at + 1 < pattern.size(); ++at) {
+    const auto spans = [&](uint8_t c) { return uint8_t(pattern[at - 1]) <= c && c <= uint8_t(pattern[at + 1]); };
+    if (pattern[at] == '-' && (spans('"') || spans('\\'))) return true;
+  }
+  return pattern.find_first_of("\"\\.") != pattern.npos || pattern.find("[^") != pattern.npos;
+}
+
+void check_pattern(const std::string& pattern, const PatternTest& stays_in_string) {
+  if (may_match_quote_or_backslash(pattern) && !stays_in_string(pattern)) {
+    refuse("the pattern ", OrderedJson(pattern).dump(),
+           " cannot be enforced, since it may match a quote or a backslash");
+  }
+}
+
+void prepare(OrderedJson& schema, const PatternTest& stays_in_string) {
   if (!schema.is_object()) return;
   if (schema.value("uniqueItems", true) == false) schema.erase("uniqueItems");
   if (const char* word = first_of(schema, kIgnored)) refuse('"', word, "\" cannot be enforced");
@@ -68,9 +116,16 @@ void prepare(OrderedJson& schema) {
     if (!schema.contains("type") && first_of(schema, keywords)) schema["type"] = type;
   }
   if (!alone && schema.contains("type")) describe_members(schema);
+  if (schema.contains("type")) keep_values_of_type(schema);
+  check_free_names(schema);
+  if (schema.contains("pattern")) check_pattern(schema["pattern"].get<std::string>(), stays_in_string);
+  if (schema.contains("patternProperties")) {
+    for (const auto& item : schema["patternProperties"].items()) check_pattern(item.key(), stays_in_string);
+  }
 
-  for (const char* word : {"additionalProperties", "unevaluatedProperties", "items", "unevaluatedItems"}) {
-    if (schema.contains(word)) prepare(schema[word]);
+  for (const char* word :
+       {"additionalProperties", "unevaluatedProperties", "propertyNames", "items", "unevaluatedItems"}) {
+    if (schema.contains(word)) prepare(schema[word], stays_in_string);
   }
   for (const char* word :
        {"properties", "patternProperties", "prefixItems", "$defs", "definitions", "anyOf", "oneOf", "allOf"}) {
@@ -78,17 +133,17 @@ void prepare(OrderedJson& schema) {
     for (OrderedJson& part : schema[word]) {
       const bool inherits = alone && std::string_view(word) == alone && schema.contains("type");
       if (inherits && part.is_object() && !part.contains("type")) part["type"] = schema["type"];
-      prepare(part);
+      prepare(part, stays_in_string);
     }
   }
 }
 
 }  // namespace
 
-std::string enforceable_schema(std::string_view schema) try {
+std::string enforceable_schema(std::string_view schema, const PatternTest& stays_in_string) try {
   if (schema.size() > 1 << 20) fail(Code::kInvalidArgument, "it is longer than 1 MiB");
   OrderedJson json = parse_users_json(schema);
-  prepare(json);
+  prepare(json, stays_in_string);
   return json.dump();
 } catch (const nlohmann::json::exception& error) {
   fail(Code::kInvalidArgument, "a keyword has the wrong kind of value: ", without_code(error));

@@ -53,7 +53,21 @@ TEST_F(JsonSchema, WhateverAModelWritesIsValid) {
   }
 }
 
+TEST_F(JsonSchema, ListedValuesHaveTheTypeAndPatternsStayInTheirString) {
+  for (unsigned seed = 0; seed < 8; ++seed) {
+    SCOPED_TRACE(cat("seed ", seed));
+    EXPECT_EQ(written(R"({"type": "integer", "enum": ["a", 1.5, 2, null]})", seed), 2);
+    EXPECT_THAT(written(R"({"pattern": "^[!-#]{4}$"})", seed).get<std::string>(), testing::MatchesRegex("[!#]{4}"));
+  }
+}
+
 TEST_F(JsonSchema, RefusesWhatItCannotEnforce) {
+  EXPECT_THAT(problem_with(R"({"pattern": "^a\"$"})"), HasSubstr("may match a quote"));
+  EXPECT_THAT(problem_with(R"({"pattern": "^[^é]+$"})"), HasSubstr("may match a quote"));
+  EXPECT_THAT(problem_with(R"({"type": "string", "const": 1})"), HasSubstr("has the \"type\""));
+  EXPECT_THAT(problem_with(R"({"minProperties": 2})"), HasSubstr("\"minProperties\" cannot be enforced"));
+  EXPECT_THAT(problem_with(R"({"properties": {}, "patternProperties": {"a": {}}})"),
+              HasSubstr("\"patternProperties\""));
   EXPECT_THAT(problem_with(R"({"items": {"not": {}}})"), HasSubstr("\"not\" cannot be enforced"));
   EXPECT_THAT(problem_with(R"({"anyOf": [{}], "minimum": 1})"), HasSubstr("\"minimum\" cannot be enforced beside"));
   EXPECT_THAT(problem_with(R"({"pattern": "a+", "maxLength": 2})"), HasSubstr("\"maxLength\" cannot be enforced"));
