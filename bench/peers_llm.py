@@ -29,7 +29,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -137,22 +137,8 @@ def build_tuned(output: Path) -> None:
         export_llama(llm)
 
 
-def build_gguf(output: Path) -> None:
+def add_tokenizer(writer: Any, config: Json) -> None:
     import gguf
-
-    config, weights = checkpoint()
-    head_size = config["hidden_size"] // config["num_attention_heads"]
-    writer = gguf.GGUFWriter(output, "llama")
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q4_0)
-    writer.add_context_length(MAX_CONTEXT)
-    writer.add_embedding_length(config["hidden_size"])
-    writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_block_count(config["num_hidden_layers"])
-    writer.add_head_count(config["num_attention_heads"])
-    writer.add_head_count_kv(config["num_key_value_heads"])
-    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
-    writer.add_rope_freq_base(config["rope_theta"])
-    writer.add_rope_dimension_count(head_size)
 
     tokenizer = json.loads(hub_file("tokenizer.json").read_text())
     vocabulary, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
@@ -167,8 +153,33 @@ def build_gguf(output: Path) -> None:
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
 
+
+def build_gguf(output: Path) -> None:
+    write_gguf(output, *checkpoint(), "Q4_0", add_tokenizer)
+
+
+def write_gguf(
+    output: Path, config: Json, weights: Json, form: str, describe_vocabulary: Callable[[Any, Json], None]
+) -> None:
+    import gguf
+
+    head_size = config["hidden_size"] // config["num_attention_heads"]
+    writer = gguf.GGUFWriter(output, "llama")
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{form}"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_rope_dimension_count(head_size)
+
+    describe_vocabulary(writer, config)
+
     def add(name: str, tensor: Any) -> None:
-        kind = gguf.GGMLQuantizationType["Q4_0" if tensor.ndim == 2 else "F32"]
+        kind = gguf.GGMLQuantizationType[form if tensor.ndim == 2 else "F32"]
         data = gguf.quants.quantize(tensor.float().numpy(), kind)
         writer.add_tensor(f"{name}.weight", data, raw_dtype=kind)
 

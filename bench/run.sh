@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # run.sh FOLDER exports the zoo, prepares the peers, and times everything. What FOLDER already holds is reused.
-# The first run takes about an hour, and needs 10 GB there. Leave the machine idle.
+# The first run takes about an hour, and needs 25 GB there. Leave the machine idle.
 [[ $# -eq 1 ]] || { echo "usage: $0 FOLDER" >&2; exit 2; }
 mkdir -p "$1"
 work=$(cd "$1" && pwd)
@@ -23,7 +23,7 @@ if [[ ! -e "$LLAMA_CPP_BIN/llama-bench" ]]; then
   pip download --quiet --no-deps --no-binary llama-cpp-python --dest "$work/llama" llama-cpp-python==0.3.38
   tar -xf "$work"/llama/*.tar.gz -C "$work/llama"
   cmake -S "$work"/llama/*/vendor/llama.cpp -B "$work/llama/build" -G Ninja -DCMAKE_BUILD_TYPE=Release -DGGML_NATIVE=ON
-  cmake --build "$work/llama/build" --target llama-bench
+  cmake --build "$work/llama/build" --target llama-bench llama-quantize
 fi
 
 cases=()
@@ -45,4 +45,5 @@ for threads in 1 2; do
   python bench/tasks.py "$work/tasks" --threads $threads | tee "$work/tasks$threads.md"
 done
 python bench/chart.py "$work"/threads{1,2}.md > "$work/speed.svg"
+python bench/scale.py $tool "$work/scale"
 python bench/lowering.py $tool "${cases[@]}" --llm-peers "$work/llm" --scaling

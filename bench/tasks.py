@@ -66,7 +66,7 @@ class Run:
     def model(self) -> Path:
         path = self.folder / f"{Path(self.repository).name}-{self.scheme or 'float32'}.xnng"
         if not path.exists():
-            export(self.repository, path, quantize=self.scheme)
+            export(self.repository, path, quantize=self.scheme, round_only=self.scheme == "8da4w")  # As llama.cpp's.
         return path
 
     def converted(self, kind: Any) -> Any:

@@ -47,6 +47,7 @@ struct State {
   std::string name;  // Unique.
   Constant initial;
   bool is_shared = false;  // Other methods may read it, so an update counts even if this graph does not.
+  DType exported_as = DType::kF32;  // 16 bits, if it is float32 only so that passes see no casts.
   XG_OP(State);
 };
 
@@ -276,6 +277,8 @@ struct Attention {
   bool hidden_rows_are_nan = false;  // As with softmax. scaled_dot_product_attention gives zeros.
   // As with masked_fill: false, or a number up to kSwallowsScores, takes the score's place even if that is NaN.
   bool mask_replaces = false;
+  float soft_cap = 0;             // Unless it is 0, a score s becomes soft_cap * tanh(s / soft_cap) before the mask.
+  std::vector<float> sinks = {};  // None, or for each head a further score whose value is zero.
   XG_OP(Attention);
 };
 

@@ -215,7 +215,7 @@ class Rules {
     vectors_from(1, size_on(in_[0], op.axis));
     return {DType::kF32, in_[0]->shape};
   }
-  ValueType operator()(const Attention&) {
+  ValueType operator()(const Attention& op) {
     count(3, 4);
     for (int i = 0; i < 3; ++i) need(i, DType::kF32);
     const Shape& query = ranked(in_[0], 4)->shape;
@@ -224,6 +224,7 @@ class Rules {
     for (int axis = 0; axis < 3; ++axis) graph_.unify(key[axis], value[axis], "the sizes of keys and values");
     for (const int axis : {0, 3}) graph_.unify(query[axis], key[axis], "the sizes of queries and keys");
     divides(key[1], query[1], "the key heads must divide the query heads");
+    XG_REQUIRE(op.sinks.empty() || query[1] == std::ssize(op.sinks), "attention needs a sink for each head");
     if (in_.size() == 4) {
       if (in_[3]->dtype != DType::kBool) need(3, DType::kF32);
       broadcasts_to(in_[3], {query[0], query[1], query[2], key[2]});

@@ -61,6 +61,7 @@ std::unique_ptr<OwnedReport> lower_files(const std::string& source, const std::s
   report->delegate_steps = lowered.delegate_steps;
   report->kernel_steps = lowered.kernel_steps;
   report->sqnr_db = lowered.sqnr_db.value_or(NAN);
+  report->kl = lowered.kl.value_or(NAN);
   return report;
 }
 

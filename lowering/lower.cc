@@ -1,8 +1,5 @@
 #include "lowering/lower.h"
 
-#include <algorithm>
-#include <cmath>
-
 #include "base/error.h"
 #include "executorch/pte.h"
 #include "importers/pt2/importer.h"
@@ -39,7 +36,9 @@ void refuse_graph_options(const std::string& source, const std::string& destinat
       fail(Code::kInvalidArgument, source, " is a .pte file, which is lowered already; ", what, " needs a .pt2");
   };
   refuse_if(options.quantize != QuantizeScheme::kNone, "--quantize");
-  for (const auto& row : kFlags) refuse_if(row.changes_graph && options.*row.own, flag_for(row.name));
+  for_each_option([&](const auto& row) {
+    refuse_if(row.changes_graph && options.*row.own != LowerOptions().*row.own, flag_for(row.name));
+  });
   refuse_if(names_pte(destination), "writing a .pte");
 }
 
@@ -57,12 +56,15 @@ LowerReport lower_pte(const std::string& source, const std::string& destination,
 }
 
 QuantizationReport quantize_methods(graph::Module& module, Sources sources, const LowerOptions& options) {
+  std::vector<const graph::Graph*> graphs;
+  for (const graph::Method& method : module) graphs.push_back(&method.graph);
+  const Agreement agreement = Agreement::among(graphs, options);
   QuantizationReport all;
-  for (size_t i = 0; i < module.size() && options.quantize != QuantizeScheme::kNone; ++i) {
-    const QuantizationReport own = quantize_and_measure(module[i].graph, sources[i].file, options);
-    all.text += cat(module.size() > 1 ? cat("In ", module[i].name, ":\n") : "", own.text);
+  for (size_t i = 0; i < module.size(); ++i) {
+    const QuantizationReport own = quantize_and_measure(module[i].graph, sources[i].file, agreement, options);
+    all.text += cat(module.size() > 1 && !own.text.empty() ? cat("In ", module[i].name, ":\n") : "", own.text);
     all.float_bytes += own.float_bytes;
-    if (own.sqnr_db) all.sqnr_db = std::min(all.sqnr_db.value_or(HUGE_VAL), *own.sqnr_db);
+    if (own.distance && (!all.distance || own.distance->sqnr_db < all.distance->sqnr_db)) all.distance = own.distance;
   }
   return all;
 }
@@ -117,7 +119,10 @@ LowerReport lower_exports(Sources sources, const std::string& destination, const
 
   LowerReport report =
       report_of(written, tally, details_of(module, quantization, file.size()), destination, file.size());
-  report.sqnr_db = quantization.sqnr_db;
+  if (quantization.distance) {
+    report.sqnr_db = quantization.distance->sqnr_db;
+    report.kl = quantization.distance->kl;
+  }
   if (options.progress) options.progress("writing", 1, 1);
   or_throw(file.commit());
   return report;

@@ -18,6 +18,7 @@ struct LowerReport {
   size_t delegate_steps = 0;
   size_t kernel_steps = 0;
   std::optional<double> sqnr_db;  // Against the float model, if this call quantized it and had inputs.
+  std::optional<double> kl;       // The same, of a decoder.
 };
 
 // The destination appears whole or not at all.

@@ -80,8 +80,10 @@ std::string quantized_text(const passes::QuantizerResult& result, QuantizeScheme
     rows.push_back({cat(result.integer_operations), "other", "sums, means and activations in int8"});
   if (result.balanced_norms > 0)
     rows.push_back({cat(result.balanced_norms), "norm", "rescaled, with the weights after it, to flatten outliers"});
-  const std::string heading = cat("Quantized, with int8 activations whose scales are ",
-                                  scheme == QuantizeScheme::kInt8 ? "fixed" : "chosen at run time");
+  const std::string heading = scheme == QuantizeScheme::kFloat16
+                                  ? "Rounded, and still computed in float32"
+                                  : cat("Quantized, with int8 activations whose scales are ",
+                                        scheme == QuantizeScheme::kInt8 ? "fixed" : "chosen at run time");
   return (rows.empty() ? "Nothing was quantized\n" : listing(heading, rows)) +
          listing("Not quantized", layer_rows(result.layers, false));
 }

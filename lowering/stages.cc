@@ -28,17 +28,17 @@ CallSource sample_call(const formats::SharedBytes& archive) {
   return {1, [call = importers::read_sample_inputs(archive)](size_t, const std::vector<graph::Port>&) { return call; }};
 }
 
-void for_each_call(const CallSource& calls, const graph::Graph& graph, std::string_view stage,
-                   const LowerOptions& options, const std::function<void(const Call&)>& take) {
+void for_each_call(const CallSource& calls, const std::vector<graph::Port>& inputs, std::string_view stage,
+                   const Progress& progress, const std::function<void(const Call&)>& take) {
   for (size_t index = 0; index < calls.count; ++index) {
-    if (options.progress) options.progress(stage, index, calls.count);
-    const Call call = calls.read(index, graph.inputs);
+    if (progress) progress(stage, index, calls.count);
+    const Call call = calls.read(index, inputs);
     within(cat("call ", index + 1, " of ", calls.count), [&] {
       take(call);
       return true;
     });
   }
-  if (options.progress) options.progress(stage, calls.count, calls.count);
+  if (progress) progress(stage, calls.count, calls.count);
 }
 
 }  // namespace xg::lowering

@@ -23,7 +23,7 @@ void finish_model(graph::Graph& graph, const LowerOptions& options, passes::Tall
 CallSource sample_call(const formats::SharedBytes& archive);
 
 // Reads the calls in order, showing progress under the name `stage`. An error says which call it came from.
-void for_each_call(const CallSource& calls, const graph::Graph& graph, std::string_view stage,
-                   const LowerOptions& options, const std::function<void(const Call&)>& take);
+void for_each_call(const CallSource& calls, const std::vector<graph::Port>& inputs, std::string_view stage,
+                   const Progress& progress, const std::function<void(const Call&)>& take);
 
 }  // namespace xg::lowering

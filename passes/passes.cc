@@ -7,11 +7,12 @@ namespace {
 constexpr Pass kSimplifying[] = {
     {"fold_constants", fold_constants, ""},
     {"simplify", simplify, ""},
-    {"widen_state", widen_state, ""},
+    {"split_stacked_state", split_stacked_state, ""},
     {"fold_constants", fold_constants, ""},
     {"simplify", simplify, ""},
     {"recognize_norms", recognize_norms, "norms and their weights"},
     {"recognize_rope", recognize_rope, "rotary embeddings"},
+    {"unround_attention", unround_attention, "", false},
     {"recognize_attention", recognize_attention, "attentions, masks and grouped heads"},
     {"sink_permutes", sink_permutes, ""},
     {"simplify", simplify, ""},
@@ -29,6 +30,7 @@ constexpr Pass kFinishing[] = {
     {"gather_before_widening", gather_before_widening, "lookups in quantized or 16-bit tables"},
     {"relax_quantization", relax_quantization, "", false},
     {"skip_unread_rows", skip_unread_rows, "nodes narrowed to the rows that are read"},
+    {"widen_caches_late", widen_caches_late, ""},
     {"fold_constants", fold_constants, ""},
 };
 

@@ -21,11 +21,13 @@ size_t recognize_attention(graph::Graph& graph);
 size_t sink_permutes(graph::Graph& graph);
 size_t fold_affine(graph::Graph& graph);
 size_t fold_pads(graph::Graph& graph);
-size_t widen_state(graph::Graph& graph);
+size_t split_stacked_state(graph::Graph& graph);
+size_t widen_caches_late(graph::Graph& graph);
 size_t move_quantization(graph::Graph& graph);
 size_t gather_before_widening(graph::Graph& graph);
 size_t skip_unread_rows(graph::Graph& graph);
-// The one that changes results, in the ways that it adds to the graph's notes.
+// These two change results, in the ways that they add to the graph's notes.
+size_t unround_attention(graph::Graph& graph);
 size_t relax_quantization(graph::Graph& graph);
 
 struct Pass {

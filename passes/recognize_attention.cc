@@ -33,6 +33,7 @@ struct Scores {
   double scale = 1;
   Value mask = nullptr;  // Bool or added, as for Attention.
   bool mask_replaces = false;
+  double soft_cap = 0;
 };
 
 Value as_added(Rewriter& r, Value mask) {
@@ -48,6 +49,11 @@ Value combined(Rewriter& r, Value first, Value second) {
 std::optional<Scores> find_scores(Rewriter& r, Value value, int masks_left = 3) {
   const auto [x, factor] = without_factors(value);
   if (x->is<MatMul>()) return r.has_one_user(x) ? std::optional(Scores{x, factor}) : std::nullopt;
+  if (x->is(Fn::kTanh) && r.has_one_user(x) && std::isnormal(static_cast<float>(factor))) {
+    std::optional<Scores> capped = find_scores(r, x->input(0), 0);
+    if (!capped || capped->soft_cap != 0) return std::nullopt;
+    return Scores{.product = capped->product, .scale = capped->scale * factor, .soft_cap = factor};
+  }
   if (x != value || masks_left == 0) return std::nullopt;
   const auto masked = [&](Value inner, const auto& make_mask) -> std::optional<Scores> {
     std::optional<Scores> scores = inner->shape == value->shape ? find_scores(r, inner, masks_left - 1) : std::nullopt;
@@ -73,12 +79,36 @@ std::optional<Scores> find_scores(Rewriter& r, Value value, int masks_left = 3) 
   return std::nullopt;
 }
 
+// The sinks, if `joined` is scores with a constant for each head after them.
+std::vector<float> sinks_in(Value joined, const Size& keys) {
+  if (!joined->is<Concat>() || joined->rank() != 4 || joined->as<Concat>()->axis != 3 || joined->inputs.size() != 2 ||
+      joined->input(0)->shape[3] != keys || joined->input(1)->shape[3] != 1) {
+    return {};
+  }
+  Value sinks = joined->input(1);
+  while (sinks->is<Broadcast>()) sinks = sinks->input(0);
+  if (!sinks->is_constant || sinks->shape != Shape{1, joined->shape[1], 1, 1}) return {};
+  if (!all_elements(sinks, [](double sink) { return std::isfinite(sink); })) return {};
+  const std::vector<double> numbers = evaluate_constant(sinks).floats();
+  return {numbers.begin(), numbers.end()};
+}
+
+// Taking each row's largest away changes no softmax.
+Value unshifted(Value scores) {
+  const bool is_shifted = scores->is(Fn::kSubtract) &&
+                          reduced_along(scores->input(1), ReduceOp::kMaximum, scores->rank() - 1) == scores->input(0);
+  return is_shifted ? scores->input(0) : scores;
+}
+
 Value find_attention(Rewriter& r, Value node) {
   if (!node->is<MatMul>() || node->rank() > 4 || node->is_constant || !r.has_one_user(node->input(0))) return nullptr;
   Value weights = node->input(0);
   const Value guard = weights->is<Where>() ? weights : nullptr;
   const bool zeros_last = guard != nullptr && uniform_value(guard->input(2)) == 0;
   if (guard != nullptr) weights = guard->input(zeros_last ? 1 : 2);
+  const auto* cut = guard == nullptr ? weights->as<Slice>() : nullptr;
+  if (cut != nullptr && (cut->axis != 3 || cut->start != 0 || cut->step != 1)) return nullptr;
+  if (cut != nullptr) weights = weights->input(0);
   const auto* softmax = weights->as<Normalize>();
   if (softmax == nullptr || softmax->op != NormalizeOp::kSoftmax || softmax->axis != node->rank() - 1 ||
       !r.has_one_user(weights)) {
@@ -88,7 +118,10 @@ Value find_attention(Rewriter& r, Value node) {
                            !tests_hidden_row(guard->input(0), weights->input(0), zeros_last))) {
     return nullptr;
   }
-  const std::optional<Scores> scores = find_scores(r, weights->input(0));
+  const Value all_scores = guard == nullptr ? unshifted(weights->input(0)) : weights->input(0);
+  const std::vector<float> sinks = cut != nullptr ? sinks_in(all_scores, cut->length) : std::vector<float>();
+  if (cut != nullptr && sinks.empty()) return nullptr;
+  const std::optional<Scores> scores = find_scores(r, cut != nullptr ? all_scores->input(0) : all_scores);
   if (!scores) return nullptr;
   const Scaled query = without_factors(scores->product->input(0));
   const Scaled key = without_factors(scores->product->input(1));
@@ -100,7 +133,11 @@ Value find_attention(Rewriter& r, Value node) {
   if (!std::isnormal(scale) || !heads_fit || q->shape[0] != k->shape[0] || q->shape[0] != v->shape[0]) return nullptr;
   Values operands = {q, k, v};
   if (scores->mask != nullptr) operands.push_back(r.with_rank(scores->mask, 4));
-  const Attention op{.scale = scale, .hidden_rows_are_nan = guard == nullptr, .mask_replaces = scores->mask_replaces};
+  const Attention op{.scale = scale,
+                     .hidden_rows_are_nan = guard == nullptr,
+                     .mask_replaces = scores->mask_replaces,
+                     .soft_cap = static_cast<float>(scores->soft_cap),
+                     .sinks = sinks};
   return r.reshape(r.visit(op, operands), node->shape);
 }
 

@@ -89,6 +89,29 @@ bool feeds_static_quantize(const Users& users, Value product) {
   return user->is<Clamp>() ? feeds_static_quantize(users, user) : static_parameters(user).has_value();
 }
 
+Value bfloat16_scales(Rewriter& r, const QuantizedWeight& weight) {
+  const Value narrowed = r.cast(r.cast(weight.scales, DType::kBF16), DType::kF32);
+  if (!all_elements(r.binary(Fn::kEqual, narrowed, weight.scales), [](double same) { return same != 0; })) {
+    r.graph().note("the scales of 4-bit groups are rounded to bfloat16");
+  }
+  return narrowed;
+}
+
+// x times (q - zero point) * scale is a symmetric product, less a small one of the sums of x over each group. Those
+// are of x before it is quantized, whose integers never leave the product.
+Value without_zero_points(Rewriter& r, Value node, const QuantizedWeight& weight, Value x) {
+  const Value scales = bfloat16_scales(r, weight);
+  const Value symmetric =
+      r.make(Dequantize{weight.range}, {weight.integers, scales, r.full(scales->shape, 0, DType::kI8)});
+  const Value offsets = r.mul(r.cast(weight.zero_points, DType::kF32), scales);
+  r.graph().note("the zero points of 4-bit groups meet the input as it was before its dynamic quantization");
+  Shape groups = x->shape;
+  groups.back() = weight.groups;
+  groups.emplace_back(weight.group_size());
+  const Value sums = r.reduce(ReduceOp::kSum, r.reshape(dynamic_choice(x)->input(0), groups), {x->rank()}, false);
+  return r.sub(r.linear(x, symmetric, node->optional_input(2)), r.linear(sums, offsets));
+}
+
 Value relax(Rewriter& r, Value node) {
   if (node->is_constant || (!node->is<Linear>() && !node->is<Conv>() && !node->is<ConvTranspose>())) return nullptr;
   std::optional<QuantizedWeight> weight = quantized_weight(node->input(1));
@@ -115,8 +138,8 @@ Value relax(Rewriter& r, Value node) {
       r.graph().note("a static int8 layer's bias is rounded to int32, in units of input scale x weight scale");
     }
   }
-  const bool takes_qdint8 = is_symmetric && weight->range.dtype == DType::kI8 &&
-                            (!has_groups || (weight->fits_int4() && weight->group_size() % 32 == 0));
+  const bool takes_qdint8 = weight->range.dtype == DType::kI8 &&
+                            (has_groups ? weight->fits_int4() && weight->group_size() % 32 == 0 : is_symmetric);
   const Value choice = dynamic_choice(operands[0]);
   const bool is_relaxed = choice != nullptr && choice->as<ChooseQParams>()->formula == QuantFormula::kXnnpack;
   const Value source = takes_qdint8 && !is_relaxed ? dynamic_source(r, operands[0], !node->is<Linear>()) : nullptr;
@@ -127,11 +150,8 @@ Value relax(Rewriter& r, Value node) {
     r.graph().note("dynamic quantization follows XNNPACK's formula, for each row (each image, for a convolution)");
   }
   if (has_groups && takes_qdint8 && (source != nullptr || is_relaxed)) {
-    const Value narrowed = r.cast(r.cast(weight->scales, DType::kBF16), DType::kF32);
-    if (!all_elements(r.binary(Fn::kEqual, narrowed, weight->scales), [](double same) { return same != 0; })) {
-      r.graph().note("the scales of 4-bit groups are rounded to bfloat16");
-    }
-    operands[1] = with_parts(r, *weight, weight->integers, narrowed);
+    if (!is_symmetric) return without_zero_points(r, node, *weight, operands[0]);
+    operands[1] = with_parts(r, *weight, weight->integers, bfloat16_scales(r, *weight));
   }
   return r.make(node->op, operands);
 }

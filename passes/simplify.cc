@@ -105,6 +105,7 @@ Value unflatten_product(Rewriter& r, Value node) {
   if (node->is<Linear>()) {
     return keeps_last_axes(flat, 1) ? r.reshape(r.make(node->op, operands), node->shape) : nullptr;
   }
+  if (std::ranges::none_of(r.users().of(r.original()), &Node::is<Reshape>)) return nullptr;
   const Shape& other = operands[1]->shape;
   if (operands[0]->rank() <= flat->rank() || !keeps_last_axes(flat, 2) ||
       !std::equal(other.begin(), other.end() - 2, flat->shape.begin())) {

@@ -45,6 +45,17 @@ Result<Bytes> ConstantStore::keep(Bytes bytes, DType stored_as) {
   return kept_.emplace_back(bytes);
 }
 
+Result<const PagedTable*> ConstantStore::page(Bytes bytes) {
+  constexpr size_t kSmallestPaged = 2 << 20;
+  if (bytes.size() < kSmallestPaged || !file_.holds(bytes)) return static_cast<const PagedTable*>(nullptr);
+  std::unique_ptr<PagedTable>& table = tables_[{bytes.data(), bytes.size()}];
+  if (table == nullptr) {
+    XG_ASSIGN(table, PagedTable::create(file_, bytes));
+    kept_.push_back(table->checksums());
+  }
+  return static_cast<const PagedTable*>(table.get());
+}
+
 uint64_t ConstantStore::checksum() const {
   std::vector<uint64_t> parts;
   for (const Bytes bytes : kept_) parts.push_back(schema::checksum(bytes));

@@ -10,6 +10,8 @@
 
 namespace xg::runtime {
 
+class PagedTable;
+
 // A step's operand at the current input sizes. The session has checked that every element lies inside its buffer, and
 // that kSpareBytes after the buffer can be read (never written).
 struct TensorView {
@@ -19,6 +21,7 @@ struct TensorView {
   std::array<int64_t, kMaxRank> sizes{};
   std::array<int64_t, kMaxRank> strides{};  // In elements. An input's may be 0 or negative.
   std::byte* data = nullptr;                // Element 0.
+  const PagedTable* paged = nullptr;  // If set, on the data of a gather, an element must be fetched before it is read.
 
   std::span<const int64_t> shape() const { return {sizes.data(), static_cast<size_t>(rank)}; }
 

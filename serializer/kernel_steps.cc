@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "graph/caches.h"
 #include "graph/quantized.h"
 #include "serializer/map_compiler.h"
 #include "serializer/method_writer.h"
@@ -12,6 +13,18 @@ namespace xg::serializer {
 namespace {
 
 using namespace graph;
+
+// The widening of a narrow cache is implicit.
+Values attention_inputs(Value node) {
+  Values inputs = node->inputs;
+  const StoredRows keys = stored_rows(inputs[1]);
+  const StoredRows values = stored_rows(inputs[2]);
+  if ((keys.scales == nullptr) != (values.scales == nullptr)) return inputs;
+  inputs[1] = keys.data;
+  inputs[2] = values.data;
+  if (keys.scales != nullptr) inputs.insert(inputs.end(), {keys.scales, values.scales});
+  return inputs;
+}
 
 // One overload for each op that has a kernel. Each adds its steps, and returns where the result lies.
 class Kernels {
@@ -169,11 +182,15 @@ class Kernels {
   }
 
   View add(const Attention& op) {
-    std::vector<View> inputs = {operand(0), operand(1), operand(2)};
+    std::vector<View> inputs;
+    for (const Value input : attention_inputs(node_)) inputs.push_back(m_.view_of(input));
     if (node_->inputs.size() == 4) {
-      inputs.push_back(operand(3).broadcast({node_->shape[0], node_->shape[1], node_->shape[2], inputs[1].shape[2]}));
+      inputs[3] = inputs[3].broadcast({node_->shape[0], node_->shape[1], node_->shape[2], inputs[1].shape[2]});
     }
     fb::AttentionT work;
+    work.soft_cap = op.soft_cap;
+    work.sinks = op.sinks;
+    work.is_narrow = attention_inputs(node_) != node_->inputs;
     work.scale = op.scale;
     work.causal = op.causal;
     work.hidden_rows_are_nan = op.hidden_rows_are_nan;
@@ -237,6 +254,7 @@ void add_map_step(MethodWriter& method, const Task& task) {
 }  // namespace
 
 std::optional<Values> kernel_inputs(Value node) {
+  if (node->is<Attention>()) return attention_inputs(node);
   Values inputs = node->inputs;
   if (node->is<Linear>()) {
     if (!quantized_weight(inputs[1])) return std::nullopt;

@@ -161,6 +161,9 @@ Value for_xnnpack(const Builder& b, const Attention& op, Value node) {
   const Value key = grouped(node->input(1));
   const int last = key->rank() - 1;
   Value scores = b.matmul(b.binary(Fn::kMultiply, grouped(node->input(0)), op.scale), b.transpose(key, last - 1, last));
+  if (op.soft_cap != 0) {
+    scores = b.binary(Fn::kMultiply, b.unary(Fn::kTanh, b.binary(Fn::kDivide, scores, op.soft_cap)), op.soft_cap);
+  }
   if (const Value mask = node->optional_input(3)) {
     scores = b.add(scores, added(grouped(mask)));
     if (op.mask_replaces)
@@ -171,7 +174,13 @@ Value for_xnnpack(const Builder& b, const Attention& op, Value node) {
     const Value attends = b.binary(Fn::kLessEqual, b.iota(key->shape[last - 1], 1, 2), b.iota(node->shape[2], 0, 2));
     scores = b.add(scores, added(attends));
   }
-  const Value weights = b.make(Normalize{NormalizeOp::kSoftmax, last}, {scores});
+  const Size keys = scores->shape[last];
+  if (!op.sinks.empty()) {
+    const std::vector<double> numbers(op.sinks.begin(), op.sinks.end());
+    const Value sinks = grouped(b.constant(Tensor::from_floats(DType::kF32, {1, heads.value(), 1, 1}, numbers)));
+    scores = b.concat({scores, b.broadcast(sinks, b.slice(scores, last, 0, 1)->shape)}, last);
+  }
+  const Value weights = b.slice(b.make(Normalize{NormalizeOp::kSoftmax, last}, {scores}), last, 0, keys);
   return b.reshape(b.matmul(weights, grouped(node->input(2))), node->shape);
 }
 

@@ -56,8 +56,10 @@ class Callbacks {
                                        .progress = progress};
     lowering::for_each_option([&]<typename T>(const lowering::OptionRow<T>& row) {
       const nb::object given = options.attr("get")(row.name);
-      if (!given.is_none())
-        resolved.*row.own = std::is_same_v<T, bool> ? bool(nb::bool_(given)) : T(nb::cast<int64_t>(nb::int_(given)));
+      if (given.is_none()) return;
+      using Python = std::conditional_t<std::is_same_v<T, bool>, nb::bool_,
+                                        std::conditional_t<std::is_integral_v<T>, nb::int_, nb::float_>>;
+      resolved.*row.own = nb::cast<T>(Python(given));
     });
     return resolved;
   }
@@ -102,7 +104,7 @@ nb::tuple lower(const std::vector<std::tuple<std::string, nb::bytes>>& sources, 
     return or_throw(lowering::lower_methods(methods, to, resolved));
   });
   return nb::make_tuple(to_text(printable(report.text)), report.file_bytes, report.delegate_steps, report.kernel_steps,
-                        report.sqnr_db);
+                        report.sqnr_db, report.kl);
 }
 
 nb::tuple verify(const nb::bytes& source, const nb::list& calls, const nb::dict& options, const nb::list& calibration,

@@ -8,17 +8,17 @@
 namespace xg::graph::compose {
 namespace {
 
-bool is_widened_int8(Value x) { return x->is<Cast>() && x->input(0)->dtype == DType::kI8; }
+bool is_widened(Value x, DType from) { return x->is<Cast>() && x->input(0)->dtype == from; }
 
-// XNNPACK has no product that gives integers, but float32 holds a sum of 1024 products of int8 exactly.
+// XNNPACK has no product that gives integers, but float32 holds a sum of a few hundred products of bytes exactly.
 Value int8_product(const Builder& b, Value x, Value weight, DType dtype) {
-  constexpr int64_t kExactTerms = 1024;
+  const int64_t exact_terms = x->dtype == DType::kI8 ? 1024 : 512;
   const int64_t depth = weight->shape[1].value();
   const Dequantize unscaled{{DType::kI8, INT8_MIN, INT8_MAX}};
   Value sum = nullptr;
-  for (int64_t start = 0; start < depth; start += kExactTerms) {
+  for (int64_t start = 0; start < depth; start += exact_terms) {
     const auto part = [&](Value whole) {
-      return b.slice(whole, whole->rank() - 1, start, std::min(kExactTerms, depth - start));
+      return b.slice(whole, whole->rank() - 1, start, std::min(exact_terms, depth - start));
     };
     const Value factors = weight->is_constant ? b.make(unscaled, {part(weight), b.scalar(1), b.integer(0, DType::kI8)})
                                               : b.cast(part(weight), DType::kF32);
@@ -30,7 +30,7 @@ Value int8_product(const Builder& b, Value x, Value weight, DType dtype) {
 }  // namespace
 
 Value matrix_product(const Builder& b, Value lhs, Value rhs) {
-  if (size_of(lhs->dtype) >= 4 && !is_float(lhs->dtype) && is_widened_int8(lhs) && is_widened_int8(rhs) &&
+  if (size_of(lhs->dtype) >= 4 && !is_float(lhs->dtype) && (is_widened(lhs, DType::kI8) || is_widened(lhs, DType::kU8)) && is_widened(rhs, DType::kI8) &&
       rhs->rank() == 2 && rhs->shape[0].is_static() && rhs->shape[0] != Size(0)) {
     return int8_product(b, lhs->input(0), b.transpose(rhs->input(0), 0, 1), lhs->dtype);
   }

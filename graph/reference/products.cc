@@ -74,7 +74,10 @@ Tensor run(const Attention& op, const Call& call) {
   const std::vector<double> value = permute(call[2], {0, 1, 3, 2}).floats();
   const std::vector<double> mask = additive_mask(call, {shape[0], shape[1], queries, keys});
   std::vector<double> y(call.elements());
-  std::vector<double> scores(keys);
+  std::vector<double> scores(keys + (op.sinks.empty() ? 0 : 1));
+  const auto capped = [&](double score) {
+    return op.soft_cap == 0 ? score : op.soft_cap * std::tanh(score / op.soft_cap);
+  };
   for (int64_t row = 0; row < shape[0] * shape[1] * queries; ++row) {
     const int64_t group = row / queries / heads_per_group;
     for (int64_t t = 0; t < keys; ++t) {
@@ -84,10 +87,11 @@ Tensor run(const Attention& op, const Call& call) {
           is_future ? -HUGE_VAL
           : op.mask_replaces && added <= kSwallowsScores
               ? 0
-              : op.scale * dot(query.data() + row * depth, key.data() + (group * keys + t) * depth, depth);
+              : capped(op.scale * dot(query.data() + row * depth, key.data() + (group * keys + t) * depth, depth));
       // In float32, as in PyTorch, a hugely negative mask swallows the score.
       scores[t] = static_cast<float>(score + added);
     }
+    if (!op.sinks.empty()) scores.back() = op.sinks[row / queries % shape[1]];
     softmax(scores, op.hidden_rows_are_nan);
     for (int64_t e = 0; e < width; ++e)
       y[row * width + e] = dot(scores.data(), value.data() + (group * width + e) * keys, keys);

@@ -56,11 +56,12 @@ Value Weights::make_state(const std::string& name, const Tensor& initial) const 
   if (!is_half(initial.dtype) || !std::ranges::all_of(extent(initial), is_zero)) {
     return context_.graph.add(graph::State{name, {initial}, state_.are_shared});
   }
-  // Kept as float32, an empty cache needs no cast on either side, and so can be updated in place.
+  // Kept as float32, an empty cache needs no cast on either side, and so can be updated in place. It is
+  // narrowed again once its attention has been recognised.
   Tensor zeros = Tensor::from_bytes(DType::kF32, {}, std::vector<std::byte>(sizeof(float)));
   zeros.sizes = initial.sizes;
   zeros.strides.assign(initial.sizes.size(), 0);
-  return context_.graph.add(graph::State{name, {zeros}, state_.are_shared});
+  return context_.graph.add(graph::State{name, {zeros}, state_.are_shared, initial.dtype});
 }
 
 std::set<std::string> Weights::written() const {

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/os/temporary_file.h"
 #include "graph/builder.h"
-#include "passes/passes.h"
+#include "lowering/stages.h"
 
 namespace xg::lowering {
 
@@ -28,8 +28,9 @@ OpenedGraph write_and_open(graph::Graph& graph, bool fully_delegated) {
   const TemporaryPath temporary = or_throw(TemporaryPath::create());
   AtomicFile file = or_throw(AtomicFile::create(temporary.path()));
   serializer::Written written = serializer::write_xnng(graph, file, fully_delegated);
+  const uint64_t file_bytes = file.size();
   or_throw(file.commit());
-  return {std::move(written), or_throw(runtime::Model::open(temporary.path()))};
+  return {std::move(written), or_throw(runtime::Model::open(temporary.path())), file_bytes};
 }
 
 void set_inputs(runtime::Session& session, const Call& call) {
@@ -57,9 +58,19 @@ GraphRunner::GraphRunner(graph::Graph& graph, const graph::Values& values, const
   session_ = or_throw(runtime::Session::create(or_throw(opened).model));
 }
 
-void GraphRunner::run(const Call& call) {
+void GraphRunner::run(const Call& call, bool restarts) {
+  if (restarts) or_throw(session_->reset());
   set_inputs(*session_, call);
   or_throw(session_->run());
+}
+
+void GraphRunner::run_all(const CallSource& calls, const std::vector<graph::Port>& inputs, std::string_view stage,
+                          const Progress& progress, const std::function<void(size_t index)>& take) {
+  size_t index = 0;
+  for_each_call(calls, inputs, stage, progress, [&](const Call& call) {
+    run(call, calls.restarts_at(index));
+    take(index++);
+  });
 }
 
 std::span<const float> GraphRunner::result(size_t index) const {

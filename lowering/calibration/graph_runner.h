@@ -27,6 +27,7 @@ struct Roots {
 struct OpenedGraph {
   serializer::Written written;
   runtime::Model::Handle model;
+  uint64_t file_bytes = 0;
 };
 
 // Writes a graph that has been through the finishing passes, and opens it. No file is left behind.
@@ -41,7 +42,11 @@ class GraphRunner {
   GraphRunner(graph::Graph& graph, const graph::Values& values) : GraphRunner(graph, values, Roots(graph)) {}
   GraphRunner(graph::Graph& graph, const graph::Values& values, const Roots& version);
 
-  void run(const Call& call);
+  void run(const Call& call, bool restarts = false);
+  // Runs each in turn from fresh state, with progress under the name `stage`, and then calls `take` with its index.
+  void run_all(const CallSource& calls, const std::vector<graph::Port>& inputs, std::string_view stage,
+               const Progress& progress, const std::function<void(size_t index)>& take);
+  runtime::Session& session() const { return *session_; }
   // A value's elements as float32, until the next run.
   std::span<const float> result(size_t index) const;
 

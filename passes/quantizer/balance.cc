@@ -109,7 +109,7 @@ size_t balance_norms(Graph& graph, std::vector<Layer>& layers) {
   for (Layer& layer : layers) {
     layer_of[layer.node] = &layer;
     // A tied weight must keep its single copy. Small groups already give large columns a scale of their own.
-    if (layer.weight == nullptr || !layer.node->is<Linear>() || layer.group_size != 0) continue;
+    if (layer.weight == nullptr || !layer.node->is<Linear>() || layer.format != WeightFormat::kInt8) continue;
     const Value norm = users.count(layer.weight) == 1 ? norm_behind(layer.node->input(0)) : nullptr;
     if (norm == nullptr) continue;
     norm_of[layer.node] = norm;

@@ -47,7 +47,8 @@ std::string_view obstacle(const Builder& b, Value node, const QuantizerOptions& 
   if (bias != nullptr && !bias->is_constant) return "its bias is computed at run time";
   if (example_bytes(weight) == 0) return "it has no weights";
   // XNNPACK has no dynamic depthwise kernel, and pads each tap of a stem to eight channels.
-  if (weight->rank() == 4 && weight->shape[3].value() <= 4 && !options.calibrate) {
+  if (weight->rank() == 4 && weight->shape[3].value() <= 4 && !options.calibrate &&
+      options.format != WeightFormat::kFloat16) {
     return "it reads too few channels to gain from dynamic quantization";
   }
   const auto is_finite = [](double x) { return std::isfinite(x); };
@@ -62,6 +63,7 @@ std::string_view obstacle(const Builder& b, Value node, const QuantizerOptions& 
 
 void choose_groups(Layer& layer, int64_t wanted) {
   if (layer.weight->rank() != 2) {
+    layer.format = WeightFormat::kInt8;
     layer.reason = "XNNPACK has no 4-bit convolution";
     return;
   }
@@ -69,7 +71,37 @@ void choose_groups(Layer& layer, int64_t wanted) {
   int64_t size = std::min(wanted, columns / kSmallestGroup * kSmallestGroup);
   while (size > 0 && columns % size != 0) size -= kSmallestGroup;
   layer.group_size = size;
+  if (size == 0) layer.format = WeightFormat::kInt8;
   if (size != wanted) layer.reason = cat("its ", columns, " columns are no multiple of ", wanted);
+}
+
+// Rounding the scores of a vocabulary to 4 bits costs as much as a third of all the other layers together.
+void widen_vocabulary(std::vector<Layer>& layers, const QuantizerOptions& options) {
+  const auto head =
+      std::ranges::find_if(layers.rbegin(), layers.rend(), [](auto& layer) { return !layer.is_embedding(); });
+  const bool has_head =
+      head != layers.rend() && head->weight != nullptr && std::ranges::any_of(layers, [&](auto& layer) {
+        return layer.is_embedding() && layer.node->input(0)->shape[0] == head->weight->shape[0];
+      });
+  for (Layer& layer : layers) {
+    const bool is_output = options.widens_output && has_head && layer.weight == head->weight;
+    if (layer.weight == nullptr || layer.format != WeightFormat::kInt4) continue;
+    if (!is_output && !(options.widens_tables && layer.is_embedding())) continue;
+    layer.format = WeightFormat::kInt8;
+    layer.reason = "a vocabulary loses most to 4 bits";
+  }
+}
+
+bool has_16_bits(Value weight) { return weight->is<Cast>() && is_half(weight->input(0)->dtype); }
+
+void fit_format(Layer& layer, const QuantizerOptions& options) {
+  if (layer.format == WeightFormat::kInt4) choose_groups(layer, options.group_size);
+  if (layer.format != WeightFormat::kFloat16) return;
+  if (has_16_bits(layer.weight)) {
+    layer = {.node = layer.node, .reason = "its weights have 16 bits already"};
+  } else if (!all_elements(layer.weight, [](double x) { return std::abs(x) <= 65504; })) {
+    layer = {.node = layer.node, .reason = "its weights are too large for float16"};
+  }
 }
 
 // A table of positions or token types saves few bytes, and its error is in every token.
@@ -95,13 +127,6 @@ void leave_tied_tables(std::vector<Layer>& layers) {
   }
 }
 
-}  // namespace
-
-LayerOutcome Layer::outcome() const {
-  const std::string format = group_size == 0 ? "int8 per channel" : cat("4 bits in groups of ", group_size);
-  return {place_of(node), kind_of(node), weight == nullptr ? "" : format, reason};
-}
-
 void narrow_float64_layers(Graph& graph, const QuantizerOptions& options, const SkipList& skipped) {
   Rewriter::run(graph, [&](Rewriter& r, Value node) -> Value {
     if (node->dtype != DType::kF64 || node->is_constant || node->is<Gather>() || kind_of(node).empty() ||
@@ -114,7 +139,22 @@ void narrow_float64_layers(Graph& graph, const QuantizerOptions& options, const 
   });
 }
 
-std::vector<Layer> find_layers(Graph& graph, const QuantizerOptions& options, const SkipList& skipped) {
+}  // namespace
+
+int64_t Layer::bytes() const {
+  const int64_t count = element_count(weight->shape).value();
+  if (format == WeightFormat::kFloat16) return 2 * count;
+  return format == WeightFormat::kInt4 ? count / 2 + 2 * count / group_size : count + 4 * weight->shape[0].value();
+}
+
+LayerOutcome Layer::outcome() const {
+  const std::string names[] = {cat("4 bits in groups of ", group_size), "int8 per channel", "float16"};
+  return {place_of(node), kind_of(node), weight == nullptr ? "" : names[static_cast<size_t>(format)], reason};
+}
+
+std::vector<Layer> find_layers(Graph& graph, const QuantizerOptions& options) {
+  const SkipList skipped(options.skip, graph.live_nodes());
+  narrow_float64_layers(graph, options, skipped);
   std::vector<Layer> layers;
   for (const Value node : graph.live_nodes()) {
     if (node->is_constant || kind_of(node).empty()) continue;
@@ -123,10 +163,15 @@ std::vector<Layer> find_layers(Graph& graph, const QuantizerOptions& options, co
         Layer{.node = node, .reason = std::string(obstacle(Builder(graph), node, options, skipped))});
     if (!layer.reason.empty()) continue;
     layer.weight = Builder(graph).cast(node->input(weight_operand(node)), DType::kF32);
-    if (options.group_size != 0) choose_groups(layer, options.group_size);
+    const bool is_planned = options.plan != nullptr && options.plan->formats.contains(layer.weight);
+    layer.format = is_planned ? options.plan->formats.at(layer.weight) : options.format;
   }
   leave_small_tables(layers);
   leave_tied_tables(layers);
+  widen_vocabulary(layers, options);
+  for (Layer& layer : layers) {
+    if (layer.weight != nullptr) fit_format(layer, options);
+  }
   if (std::ranges::none_of(layers, [](const Layer& layer) { return layer.weight != nullptr; }) &&
       std::ranges::count(layers, kQuantizedAlready, &Layer::reason) > 0) {
     fail(Code::kInvalidArgument, "the model is quantized already; lower it without --quantize");

@@ -1,5 +1,7 @@
 #include "passes/quantizer/quantizer.h"
 
+#include <algorithm>
+
 #include "graph/quantized.h"
 #include "graph/rewriter.h"
 #include "passes/quantizer/balance.h"
@@ -11,32 +13,47 @@ namespace {
 
 using namespace graph;
 
+Value with_weight(Rewriter& r, Value node, Value weight) {
+  if (node->is<Gather>()) return with_table(r.graph(), node, weight);
+  Value x = node->input(0);
+  if (weight->is<Dequantize>()) x = dynamic_round_trip(r, x, node->is<Linear>() ? 1 : 3);
+  return r.make(node->op, {x, weight, node->optional_input(2)});
+}
+
 void quantize_with_dynamic_scales(Graph& graph, const std::vector<Layer>& layers, const QuantizerOptions& options) {
   const std::unordered_map<Value, Value> weights = quantize_weights(graph, layers, {}, options);
-  Rewriter::run(graph, [&](Rewriter& r, Value node) -> Value {
+  Rewriter::run(graph, [&](Rewriter& r, Value node) {
     const auto weight = weights.find(r.original());
-    if (weight == weights.end()) return nullptr;
-    if (node->is<Gather>()) return with_table(graph, node, weight->second);
-    const Value x = dynamic_round_trip(r, node->input(0), node->is<Linear>() ? 1 : 3);
-    return r.make(node->op, {x, weight->second, node->optional_input(2)});
+    return weight == weights.end() ? nullptr : with_weight(r, node, weight->second);
   });
 }
 
 }  // namespace
 
 QuantizerResult quantize(Graph& graph, const QuantizerOptions& options) {
-  const SkipList skipped(options.skip, graph.live_nodes());
-  narrow_float64_layers(graph, options, skipped);
-  std::vector<Layer> layers = find_layers(graph, options, skipped);
+  std::vector<Layer> layers = find_layers(graph, options);
   QuantizerResult result;
   for (const Layer& layer : layers) result.layers.push_back(layer.outcome());
   result.balanced_norms = balance_norms(graph, layers);
   if (options.calibrate) {
-    result.integer_operations = quantize_with_fixed_scales(graph, layers, options, skipped);
+    result.integer_operations =
+        quantize_with_fixed_scales(graph, layers, options, SkipList(options.skip, graph.live_nodes()));
   } else {
     quantize_with_dynamic_scales(graph, layers, options);
   }
   return result;
+}
+
+void quantize_on_demand(Graph& graph, const Values& weights, const QuantizerOptions& options) {
+  const std::vector<Layer> layers = find_layers(graph, options);
+  const std::unordered_map<Value, Value> rounded = quantize_weights(graph, layers, {}, options);
+  const Value chosen = Builder(graph).input("the quantized weight", DType::kI64, {});
+  Rewriter::run(graph, [&](Rewriter& r, Value node) -> Value {
+    if (!rounded.contains(r.original())) return nullptr;
+    const Value weight = std::ranges::find(layers, r.original(), &Layer::node)->weight;
+    const Value index = r.integer(std::ranges::find(weights, weight) - weights.begin());
+    return r.where(r.binary(Fn::kEqual, chosen, index), with_weight(r, node, rounded.at(r.original())), node);
+  });
 }
 
 }  // namespace xg::passes

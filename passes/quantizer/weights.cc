@@ -23,8 +23,11 @@ constexpr float kLeastScale = 0x1p-60F;
 // The weights that share one scale.
 class Block {
  public:
-  Block(std::span<const float> weights, const QuantRange& range)
-      : weights_(weights), min_(static_cast<float>(range.min)), max_(static_cast<float>(range.max)) {}
+  Block(std::span<const float> weights, const QuantRange& range, const float* importance = nullptr)
+      : weights_(weights),
+        importance_(importance),
+        min_(static_cast<float>(range.min)),
+        max_(static_cast<float>(range.max)) {}
 
   // Tries the scales that bfloat16 holds: every fourth near the one that cuts nothing off, then the best's neighbours.
   float best_scale(float least, bool must_be_bf16) const {
@@ -47,6 +50,9 @@ class Block {
   }
 
  private:
+  float error(float scale) const { return importance_ != nullptr ? error<true>(scale) : error<false>(scale); }
+
+  template <bool kIsWeighted>
   float error(float scale) const {
     // In lanes and with no library call, so that the compiler makes this SIMD.
     constexpr size_t kLanes = 8;
@@ -57,7 +63,7 @@ class Block {
       const float rounded = steps + kRounder - kRounder;
       const float raised = rounded > min ? rounded : min;
       const float missed = (raised < max ? raised : max) - steps;
-      return missed * missed;
+      return missed * missed * (kIsWeighted ? importance_[i] : 1);
     };
     std::array<float, kLanes> sums{};
     size_t i = 0;
@@ -71,6 +77,7 @@ class Block {
   }
 
   std::span<const float> weights_;
+  const float* importance_;
   float min_;
   float max_;
 };
@@ -103,6 +110,16 @@ Value quantize_weight(const Builder& b, Value weight, int64_t group_size, const 
 
 }  // namespace
 
+float best_group_scale(std::span<const float> weights, std::span<const float> importance) {
+  return Block(weights, kInt4, importance.data()).best_scale(kLeastScale, true);
+}
+
+Value dequantized_groups(Graph& graph, Tensor integers, Tensor scales) {
+  const Builder b(graph);
+  const Value scale = b.cast(b.constant(std::move(scales)), DType::kF32);
+  return b.make(Dequantize{kInt4}, {b.constant(std::move(integers)), scale, b.full(scale->shape, 0, DType::kI8)});
+}
+
 void for_each_channel(Value weight, const std::function<void(int64_t channel, std::span<const float> row)>& take) {
   const auto length = static_cast<size_t>(element_count(weight->shape).value() / weight->shape[0].value());
   std::vector<float> pending;  // A slab may be misaligned, or a part of the only channel.
@@ -119,16 +136,20 @@ void for_each_channel(Value weight, const std::function<void(int64_t channel, st
 
 std::unordered_map<Value, Value> quantize_weights(Graph& graph, const std::vector<Layer>& layers,
                                                   LeastScales least_scales, const QuantizerOptions& options) {
-  std::unordered_map<Value, Value> by_weight;
+  WeightPlan unshared;
+  WeightPlan& plan = options.plan != nullptr ? *options.plan : unshared;
+  const Builder b(graph);
   std::unordered_map<Value, Value> by_layer;
   for (size_t done = 0; done < layers.size(); ++done) {
     const Layer& layer = layers[done];
     if (layer.weight != nullptr) {
       graph.set_origin(layer.node->origin);
-      Value& rounded = by_weight[layer.weight];
-      if (rounded == nullptr)
-        rounded = quantize_weight(Builder(graph), layer.weight, layer.group_size, least_scales[layer.weight]);
-      by_layer[layer.node] = rounded;
+      const auto rounded = [&] {
+        Value& known = plan.rounded[{layer.weight, layer.group_size}];
+        return known ? known : known = quantize_weight(b, layer.weight, layer.group_size, least_scales[layer.weight]);
+      };
+      by_layer[layer.node] =
+          layer.format == WeightFormat::kFloat16 ? b.cast(b.cast(layer.weight, DType::kF16), DType::kF32) : rounded();
     }
     if (options.progress) options.progress("choosing scales", done + 1, layers.size());
   }

@@ -73,9 +73,10 @@ std::vector<Unit> form_units(const xnn::CheckedGraph& graph) {
     if (graph.values[node.output].datatype == XNNDatatype::qdint8) {
       quantizers[node.output] = &node;
     } else if (const xnn::Node* quantizer = quantizers[node.inputs[0]]) {
-      // A product that does not follow its siblings directly quantizes their input again.
+      // A product that does not directly follow a sibling of its own format quantizes their input again.
       const bool joins = !units.empty() && units.back().nodes[0].output == quantizer->output &&
-                         node.family == Family::kFullyConnected && units.back().nodes.back().family == node.family;
+                         node.family == Family::kFullyConnected && units.back().nodes.back().family == node.family &&
+                         graph.input(units.back().nodes.back(), 1).datatype == graph.input(node, 1).datatype;
       if (!joins) units.push_back({.nodes = {*quantizer}});
       units.back().nodes.push_back(node);
     } else {

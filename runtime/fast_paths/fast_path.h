@@ -12,7 +12,7 @@
 
 namespace xg::runtime {
 
-// The bytes of a constant by its index in CheckedGraph::constants, already widened.
+// The bytes of a constant by its index in CheckedGraph::constants, widened unless the path says otherwise.
 using ConstantLookup = std::function<Bytes(uint32_t index)>;
 
 // Belongs to the model. Its packed weights are shared by all sessions, and may come from the disk cache.
@@ -21,6 +21,7 @@ class FastPath {
   virtual ~FastPath() = default;
 
   virtual size_t packed_size() const = 0;
+  virtual bool reads_as_stored(uint32_t /*constant*/) const { return false; }
   // Fills `packed`, which is 64-byte aligned. Not called when the cache has the bytes.
   virtual void pack(const ConstantLookup& constants, std::byte* packed) const = 0;
   // The step gets the layers' one input and their outputs, and reads no constant other than through `packed`.

@@ -5,6 +5,8 @@
 namespace xg::runtime {
 namespace {
 
+int64_t weight_size(const Layer& layer) { return static_cast<int64_t>(size_of(layer.stored_as)); }
+
 class FloatStep final : public PanelStep {
  public:
   FloatStep(const PanelPath& path, const std::byte* packed)
@@ -19,6 +21,8 @@ class FloatStep final : public PanelStep {
     windows_ = plan.add<float>(threads, layer().is_pointwise() ? 0 : slab_rows, stride_);
     part_ = plan.add<float>(threads, is_long() ? slab_rows : 0, width());
     totals_ = plan.add<double>(threads, is_long() ? slab_rows : 0, width());
+    const bool widens = is_half(layer().stored_as) && slab_rows > kFewHalfRows;
+    wide_panel_ = plan.add<float>(threads, widens ? std::min(layer().depth(), kLongestPlainProduct) : 0, width());
   }
 
   void prepare(const StepContext& context, const Slab& slab) const override {
@@ -35,20 +39,31 @@ class FloatStep final : public PanelStep {
     if (is_long()) {
       loops().finish_floats(sum_in_parts(context, slab, rows, panel), finish, out);
     } else {
-      loops().multiply_floats({rows, stride_, panel.weights, layer().depth(), panel.upcoming()}, &finish, out);
+      multiply_stored(context, slab, {rows, stride_, panel.weights, layer().depth(), panel.upcoming()}, &finish, out);
     }
+  }
+
+  // 16-bit weights are widened in registers for a few rows, and for more once into the cache. The bits are the same.
+  void multiply_stored(const StepContext& context, const Slab& slab, Factors factors, const FloatFinish* finish,
+                       Block<float> out) const {
+    if (!is_half(layer().stored_as)) return loops().multiply_floats(factors, finish, out);
+    const HalfLoops& halves = layer().stored_as == DType::kF16 ? loops().float16 : loops().bfloat16;
+    if (slab.rows <= kFewHalfRows) return halves.multiply(factors, finish, out);
+    float* wide = wide_panel_.in(context, slab.thread);
+    halves.widen(std::exchange(factors.panel, wide), factors.depth, wide);
+    loops().multiply_floats(factors, finish, out);
   }
 
   const float* sum_in_parts(const StepContext& context, const Slab& slab, const float* rows, const Panel& panel) const {
     const std::span part(part_.in(context, slab.thread), slab.rows * width());
     double* totals = totals_.in(context, slab.thread);
     std::fill_n(totals, part.size(), 0.0);
-    const int64_t part_bytes = kProductPart * width() * 4;
+    const int64_t part_bytes = kProductPart * (layer().panel_bytes / layer().depth());
     const std::byte* weights = panel.weights;
     for (int64_t done = 0; done < layer().depth(); done += kProductPart, weights += part_bytes) {
       const int64_t terms = std::min(kProductPart, layer().depth() - done);
-      loops().multiply_floats({rows + done, stride_, weights, terms, {weights + part_bytes, part_bytes}}, nullptr,
-                              {part.data(), width(), slab.rows, width()});
+      multiply_stored(context, slab, {rows + done, stride_, weights, terms, {weights + part_bytes, part_bytes}},
+                      nullptr, {part.data(), width(), slab.rows, width()});
       for (size_t i = 0; i < part.size(); ++i) totals[i] += part[i];
     }
     std::transform(totals, totals + part.size(), part.begin(), [](double total) { return static_cast<float>(total); });
@@ -59,18 +74,22 @@ class FloatStep final : public PanelStep {
   ScratchPlan::Array<float> windows_;
   ScratchPlan::Array<float> part_;
   ScratchPlan::Array<double> totals_;
+  ScratchPlan::Array<float> wide_panel_;
 };
 
 class FloatProduct final : public PanelPath {
  public:
-  explicit FloatProduct(const Layer& layer) { add_layer(layer, layer.depth() * 4, 1); }
+  explicit FloatProduct(const Layer& layer) { add_layer(layer, layer.depth() * weight_size(layer), 1); }
+
+  bool reads_as_stored(uint32_t constant) const override { return constant == layers()[0].filter.constant; }
 
   void pack(const ConstantLookup& constants, std::byte* packed) const override {
     const PackedLayer& layer = layers()[0];
     const std::byte* filter = constants(layer.filter.constant).data();
     const int64_t depth = layer.depth();
     pack_panels(layer, packed, [&](int64_t first, int64_t channels, std::byte* panel) {
-      copy_plane(4, channels, depth, filter + first * depth * 4, {depth, 1}, panel, {1, width()});
+      copy_plane(weight_size(layer), channels, depth, filter + first * depth * weight_size(layer), {depth, 1}, panel,
+                 {1, width()});
     });
     layer.read_bias(constants, column_array<float>(packed, layer, kBias));
   }

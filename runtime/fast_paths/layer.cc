@@ -62,7 +62,9 @@ bool read_weights(const xnn::CheckedGraph& graph, const xnn::Node& node, Layer& 
   layer.arithmetic = row->arithmetic;
   const xnn::Constant& weights = graph.constants[layer.filter.constant];
   layer.weights = {weights.data, static_cast<size_t>(weights.size)};
+  layer.stored_as = weights.stored_as;
   if (node.input_count > 2) layer.bias = graph.input(node, 2).constant;
+  if (layer.bias == layer.filter.constant && is_half(layer.stored_as)) return false;  // It would be wanted both ways.
   return (layer.filter.datatype != XNNDatatype::qint8 || layer.filter.zero_point == 0) &&
          (node.input_count == 2 || (graph.input(node, 2).datatype == XNNDatatype::fp32) == layer.takes_floats());
 }

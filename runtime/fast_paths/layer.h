@@ -41,8 +41,9 @@ struct Layer {
   xnn::Value input;  // The step's input, before any dynamic quantization.
   xnn::Value filter;
   xnn::Value output;
-  Bytes weights;               // The filter's, in the file. Only for choosing a path.
-  uint32_t bias = xnn::kNoId;  // A constant.
+  Bytes weights;                  // The filter's, in the file. Only for choosing a path.
+  DType stored_as = DType::kF32;  // Of a float filter.
+  uint32_t bias = xnn::kNoId;     // A constant.
   float min = 0;
   float max = 0;
 

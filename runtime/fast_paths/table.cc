@@ -29,6 +29,7 @@ constexpr uint32_t kDotArm = cpu_bit(Cpu::kArmDot);
 bool is_product(const Layer& layer) { return layer.kind == kFullyConnected || layer.kind == kConvolution; }
 bool is_wide_product(const Layer& layer) { return is_product(layer) && layer.out_channels >= 8; }
 bool is_long_product(const Layer& layer) { return is_product(layer) && layer.depth() > kLongestPlainProduct; }
+bool is_half_matrix(const Layer& layer) { return layer.kind == kFullyConnected && is_half(layer.stored_as); }
 bool is_depthwise(const Layer& layer) { return layer.kind == kDepthwise; }
 bool is_max_pool(const Layer& layer) { return layer.kind == kMaxPool; }
 bool has_groups_of_32(const Layer& layer) { return layer.filter.group_size == 32; }
@@ -57,6 +58,8 @@ bool suits_sliding(const Layer& layer) {
 constexpr FastPathRow kRows[] = {
     {"float32 Winograd", kFloat, kAvx2 | kAvxVnni, suits_winograd<16, 7>, make_winograd},
     {"float32 Winograd", kFloat, kAvx512, suits_winograd<16, 9>, make_winograd},
+    // XNNPACK would hold these widened, so this wins in memory even where its speed is unmeasured.
+    {"16-bit product", kFloat, kAnyCpu & ~kOldX86, is_half_matrix, make_float_product},
     {"float32 product", kFloat, kAvx2 | kAvxVnni | kAvx512, is_wide_product, make_float_product},
     {"float32 product", kFloat, kAnyCpu, is_long_product, make_float_product, true},
     {"sliding depthwise", kFloat, kAvx2 | kAvxVnni | kAvx512, suits_sliding, make_sliding_depthwise},

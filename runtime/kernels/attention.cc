@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "runtime/kernels/attention_mask.h"
+#include "runtime/kernels/attention_rows.h"
 #include "runtime/kernels/kernels.h"
 #include "runtime/kernels/support/operands.h"
 #include "runtime/kernels/support/strided_copy.h"
@@ -14,16 +15,9 @@
 namespace xg::runtime {
 namespace {
 
-constexpr int64_t kKeyBlock = 64;
 constexpr int64_t kWidestTile = 16 * kTileVectors;
 constexpr int64_t kNarrowTile = 24;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
-
-// The keys or values of one head, with contiguous rows.
-struct Rows {
-  const float* data = nullptr;
-  int64_t stride = 0;
-};
 
 struct Tile {
   int64_t count = 0;
@@ -31,22 +25,17 @@ struct Tile {
   std::array<VisibleKeys, kWidestTile> visible;
   int64_t begin = 0;  // The keys that any query sees.
   int64_t end = 0;
-  Rows keys;
-  Rows values;
+  AttentionRows::Head keys;
+  AttentionRows::Head values;
   std::optional<bool> may_skip;  // Whether the head's hidden keys can be left unread, once that has been asked.
 };
-
-// Between two tokens the weights push a KV cache out to memory.
-void prefetch_rows(const float* rows, int64_t count, int64_t length, int64_t stride) {
-  for (int64_t row = 0; row < count; ++row) {
-    for (int64_t i = 0; i < length; i += 16) __builtin_prefetch(rows + row * stride + i, 0, 2);
-  }
-}
 
 class AttentionKernel final : public Step {
  public:
   explicit AttentionKernel(const fb::Attention& attention)
-      : scale_(attention.scale()),
+      : scale_(attention.scale() / (attention.soft_cap() != 0 ? attention.soft_cap() : 1)),
+        soft_cap_(attention.soft_cap()),
+        sinks_(attention.sinks()),
         hidden_rows_are_nan_(attention.hidden_rows_are_nan()),
         mask_(attention.causal(), attention.mask_replaces()) {}
 
@@ -63,29 +52,26 @@ class AttentionKernel final : public Step {
     channels_ = value.sizes[3];
     heads_per_group_ = query.sizes[1] / groups_;
     for (int axis = 0; axis < 4; ++axis) {
-      for (int input = kQuery; input <= kValue; ++input) strides_[input][axis] = stride_of(context.inputs[input], axis);
+      strides_[kQuery][axis] = stride_of(query, axis);
       strides_[kOutput][axis] = stride_of(context.outputs[0], axis);
     }
 
     const int64_t queries = heads_per_group_ * tokens_;
-    wide_ = !value.is_state && queries >= std::max<int64_t>(loops_.lanes * 3 / 4 + 1, 7);
+    wide_ = !value.is_state && !has_sinks() && queries >= std::max<int64_t>(loops_.lanes * 3 / 4 + 1, 7);
     tile_ = wide_ ? loops_.lanes * kTileVectors : std::min(queries, kNarrowTile);
     tiles_ = ceil_div(queries, tile_);
-    score_stride_ = wide_ ? tile_ : round_up<int64_t>(keys_, 16);
+    score_stride_ = wide_ ? tile_ : round_up<int64_t>(keys_ + 1, 16);
     result_stride_ = wide_ ? tile_ : round_up(channels_, loops_.lanes);
 
     ScratchPlan plan;
-    mask_.resize(context, plan);
+    mask_.resize(context, has_mask(context), plan);
     queries_ = plan.add<float>(context.threads, 2 * tile_, depth_);
     scores_ = plan.add<float>(context.threads, wide_ ? kKeyBlock : tile_, score_stride_);
     results_ = plan.add<float>(context.threads, round_up(wide_ ? channels_ : tile_, kTileRows), result_stride_);
     finished_ = plan.add<float>(context.threads, tile_, channels_);
-    for (const Operand input : {kKey, kValue}) {
-      // Rows that lie far apart evict each other from the cache, so a head that is read often is copied together.
-      const int64_t width = context.inputs[input].sizes[3];
-      packs_[input] = strides_[input][3] != 1 || (tiles_ > 2 && strides_[input][2] != width);
-      packed_[input] = plan.add<float>(context.threads, packs_[input] ? keys_ : 0, width);
-    }
+    const int64_t readings = ceil_div(tile_, kTileRows);
+    key_rows_.resize(context, kKey, context.inputs.size() - 2, readings, tiles_, plan);
+    value_rows_.resize(context, kValue, context.inputs.size() - 1, readings, tiles_, plan);
     return plan.bytes();
   }
 
@@ -99,11 +85,11 @@ class AttentionKernel final : public Step {
         const int64_t batch = task / tiles_ / groups_;
         const int64_t group = task / tiles_ % groups_;
         if (task == begin || task % tiles_ == 0) {
-          tile.keys = head_rows(context, kKey, batch, group, thread);
-          tile.values = head_rows(context, kValue, batch, group, thread);
+          tile.keys = key_rows_.head(context, batch, group, thread);
+          tile.values = value_rows_.head(context, batch, group, thread);
           tile.may_skip.reset();
         }
-        list_queries(context, batch, group, task % tiles_ * tile_, tile);
+        list_queries(context, batch, group, task % tiles_ * tile_, tile, thread);
         if (wide_) {
           attend_wide(context, tile, thread);
         } else {
@@ -124,8 +110,11 @@ class AttentionKernel final : public Step {
  private:
   enum Operand : uint8_t { kQuery, kKey, kValue, kOutput };
 
-  static Status validate(const StepContext& context) {
-    XG_TRY(expect_counts(context, 3, 4));
+  static bool has_mask(const StepContext& context) { return context.inputs.size() % 2 == 0; }
+  bool has_sinks() const { return sinks_ != nullptr && sinks_->size() > 0; }
+
+  Status validate(const StepContext& context) const {
+    XG_TRY(expect_counts(context, 3, 6));
     const TensorView& query = context.inputs[kQuery];
     const TensorView& key = context.inputs[kKey];
     const TensorView& value = context.inputs[kValue];
@@ -133,17 +122,26 @@ class AttentionKernel final : public Step {
     const int64_t batches = query.sizes[0];
     const int64_t heads = query.sizes[1];
     const int64_t groups = value.sizes[1];
-    XG_TRY(expect(context,
-                  is_f32(query) && is_f32(key) && is_f32(value) && is_f32(output) && query.rank == 4 &&
-                      value.rank == 4 && value.sizes[0] == batches && (groups > 0 ? heads % groups == 0 : heads == 0) &&
-                      has_shape(key, {batches, groups, value.sizes[2], query.sizes[3]}) &&
-                      has_shape(output, {batches, heads, query.sizes[2], value.sizes[3]}),
-                  "attention takes float32 [B, H, S, D], [B, G, T, D] and [B, G, T, E], where G divides H, and gives "
-                  "[B, H, S, E]"));
-    const TensorView& mask = context.inputs.back();
+    XG_TRY(
+        expect(context,
+               is_f32(query) && is_f32(output) && query.rank == 4 && value.rank == 4 && value.sizes[0] == batches &&
+                   (groups > 0 ? heads % groups == 0 : heads == 0) &&
+                   has_shape(key, {batches, groups, value.sizes[2], query.sizes[3]}) &&
+                   has_shape(output, {batches, heads, query.sizes[2], value.sizes[3]}),
+               "attention takes float32 [B, H, S, D], then [B, G, T, D] and [B, G, T, E], where G divides H, and gives "
+               "[B, H, S, E]"));
+    const bool has_scales = context.inputs.size() > 4;
+    const auto is_stored = [&](const TensorView& rows, const TensorView& scales) {
+      if (!has_scales) return is_f32(rows) || is_half(rows.dtype);
+      return rows.dtype == DType::kI8 && is_f32(scales) && has_shape(scales, {batches, groups, value.sizes[2], 1});
+    };
+    XG_TRY(expect(context, is_stored(key, context.inputs.end()[-2]) && is_stored(value, context.inputs.back()),
+                  "keys and values are floats of 32 or 16 bits, or int8 with float32 scales [B, G, T, 1]"));
+    XG_TRY(expect(context, !has_sinks() || sinks_->size() == heads, "attention needs a sink for each head"));
+    const TensorView& mask = context.inputs[has_mask(context) ? 3 : 0];
     return expect(context,
-                  context.inputs.size() == 3 || ((is_f32(mask) || mask.dtype == DType::kBool) &&
-                                                 has_shape(mask, {batches, heads, query.sizes[2], value.sizes[2]})),
+                  !has_mask(context) || ((is_f32(mask) || mask.dtype == DType::kBool) &&
+                                         has_shape(mask, {batches, heads, query.sizes[2], value.sizes[2]})),
                   "an attention mask is bool or float32 [B, H, S, T]");
   }
 
@@ -151,17 +149,9 @@ class AttentionKernel final : public Step {
     return row.batch * strides_[operand][0] + row.head * strides_[operand][1] + row.token * strides_[operand][2];
   }
 
-  Rows head_rows(const StepContext& context, Operand operand, int64_t batch, int64_t group, size_t thread) const {
-    const float* head = context.inputs[operand].as<const float>() + offset(operand, {batch, group, 0});
-    if (!packs_[operand]) return {head, strides_[operand][2]};
-    const int64_t width = context.inputs[operand].sizes[3];
-    float* packed = packed_[operand].in(context, thread);
-    copy_plane(sizeof(float), keys_, width, head, {strides_[operand][2], strides_[operand][3]}, packed, {width, 1});
-    return {packed, width};
-  }
-
   // The heads of one token are neighbours, because they mostly see the same keys.
-  void list_queries(const StepContext& context, int64_t batch, int64_t group, int64_t first, Tile& tile) const {
+  void list_queries(const StepContext& context, int64_t batch, int64_t group, int64_t first, Tile& tile,
+                    size_t thread) const {
     tile.count = std::min(tile_, heads_per_group_ * tokens_ - first);
     tile.begin = keys_;
     tile.end = 0;
@@ -178,24 +168,20 @@ class AttentionKernel final : public Step {
 
     const auto skips = [&](const VisibleKeys& keys) { return keys.begin > 0 || keys.end < keys_; };
     if (std::none_of(tile.visible.data(), tile.visible.data() + tile.count, skips)) return;
-    if (!tile.may_skip)
-      tile.may_skip = is_harmless(context, kKey, tile.keys) && is_harmless(context, kValue, tile.values);
+    if (!tile.may_skip) {
+      tile.may_skip =
+          key_rows_.is_harmless(context, tile.keys, thread) && value_rows_.is_harmless(context, tile.values, thread);
+    }
     if (*tile.may_skip) return;
     for (int64_t i = 0; i < tile.count; ++i) tile.visible[i] = mask_.unskipped(tile.queries[i]);
     tile.begin = 0;
     tile.end = keys_;
   }
 
-  // A NaN or an infinity shows through a mask that is added, and through a weight of 0. A cache is taken on trust,
-  // since reading its unfilled slots would make each token cost as much as the last.
-  bool is_harmless(const StepContext& context, Operand operand, Rows rows) const {
-    if (context.inputs[operand].is_state) return true;
-    const int64_t width = context.inputs[operand].sizes[3];
-    if (rows.stride == width) return loops_.all_finite(rows.data, keys_ * width);
-    for (int64_t key = 0; key < keys_; ++key) {
-      if (!loops_.all_finite(rows.data + key * rows.stride, width)) return false;
-    }
-    return true;
+  void cap(float* scores, int64_t count) const {
+    if (soft_cap_ == 0) return;
+    tanh_(scores, scores, nullptr, nullptr, count);
+    loops_.scale(scores, soft_cap_, count, scores);
   }
 
   // As [query][depth].
@@ -222,31 +208,34 @@ class AttentionKernel final : public Step {
     float* scores = scores_.in(context, thread);
     float* results = results_.in(context, thread);
     const int64_t keys = tile.end - tile.begin;
-    const float* values = tile.values.data + tile.begin * tile.values.stride;
     for (int64_t done = 0; done < keys; done += kKeyBlock) {
-      prefetch_rows(values + done * tile.values.stride, std::min(kKeyBlock, keys - done), channels_,
-                    tile.values.stride);
-      loops_.dot({depth_, queries, tile.count, depth_, tile.keys.data + (tile.begin + done) * tile.keys.stride,
-                  std::min(kKeyBlock, keys - done), tile.keys.stride, scores + done, score_stride_});
+      const int64_t count = std::min(kKeyBlock, keys - done);
+      value_rows_.prefetch(tile.values, tile.begin + done, count);  // Between two tokens the weights push them out.
+      const auto [block, stride] = key_rows_.block(context, tile.keys, tile.begin + done, count, thread);
+      loops_.dot({depth_, queries, tile.count, depth_, block, count, stride, scores + done, score_stride_});
     }
     std::array<float, kWidestTile> totals;
     for (int64_t i = 0; i < tile.count; ++i) {
       float* row = scores + i * score_stride_;
       const VisibleKeys& visible = tile.visible[i];
+      cap(row, keys);
       if (!visible.plain) mask_.apply(context, tile.queries[i], tile.begin, keys, row, 1);
       const int64_t end = std::max<int64_t>(visible.end - tile.begin, 0);
       const int64_t begin = std::clamp<int64_t>(visible.begin - tile.begin, 0, end);
-      totals[i] = loops_.exponentiate(row + begin, end - begin);
+      if (has_sinks()) row[end] = sinks_->Get(tile.queries[i].head);
+      totals[i] = loops_.exponentiate(row + begin, end - begin + (has_sinks() ? 1 : 0));
       std::fill(row, row + begin, 0.0F);
       std::fill(row + end, row + keys, 0.0F);
     }
     float* ones = finished_.in(context, thread);
     std::fill_n(ones, keys > kKeyBlock ? channels_ : 0, 1.0F);
     for (int64_t done = 0; done < keys; done += kKeyBlock) {
-      loops_.multiply({tile.count, channels_, std::min(kKeyBlock, keys - done), scores + done, score_stride_, 1,
-                       values + done * tile.values.stride, tile.values.stride, results, result_stride_,
-                       done == 0 ? nullptr : ones});
+      const int64_t count = std::min(kKeyBlock, keys - done);
+      const auto [block, stride] = value_rows_.block(context, tile.values, tile.begin + done, count, thread);
+      loops_.multiply({tile.count, channels_, count, scores + done, score_stride_, 1, block, stride, results,
+                       result_stride_, done == 0 ? nullptr : ones});
     }
+    if (keys == 0) std::fill_n(results, tile.count * result_stride_, 0.0F);
     for (int64_t i = 0; i < tile.count; ++i)
       write_row(context, tile.queries[i], results + i * result_stride_, totals[i]);
   }
@@ -283,12 +272,14 @@ class AttentionKernel final : public Step {
         [&](const VisibleKeys& keys) { return keys.plain && keys.begin == tile.begin && keys.end == tile.end; });
     for (int64_t first = tile.begin; first < tile.end; first += kKeyBlock) {
       const int64_t keys = std::min(kKeyBlock, tile.end - first);
-      loops_.multiply({keys, tile.count, depth_, tile.keys.data + first * tile.keys.stride, tile.keys.stride, 1,
-                       queries, tile_, scores, tile_, nullptr});
+      const auto [key_block, key_stride] = key_rows_.block(context, tile.keys, first, keys, thread);
+      loops_.multiply({keys, tile.count, depth_, key_block, key_stride, 1, queries, tile_, scores, tile_, nullptr});
+      cap(scores, keys * tile_);
       if (!unmasked) mask_wide(context, tile, first, keys, scores);
       loops_.exponentiate_across(scores, keys, tile.count, tile_, {largest.data(), totals.data(), keep.data()});
-      loops_.multiply({channels_, tile.count, keys, tile.values.data + first * tile.values.stride, 1,
-                       tile.values.stride, scores, tile_, results, tile_, first == tile.begin ? nullptr : keep.data()});
+      const auto [value_block, value_stride] = value_rows_.block(context, tile.values, first, keys, thread);
+      loops_.multiply({channels_, tile.count, keys, value_block, 1, value_stride, scores, tile_, results, tile_,
+                       first == tile.begin ? nullptr : keep.data()});
     }
     float* finished = finished_.in(context, thread);
     copy_plane(sizeof(float), lanes, channels_, results, {1, tile_}, finished, {channels_, 1});
@@ -296,9 +287,14 @@ class AttentionKernel final : public Step {
   }
 
   const FloatLoops& loops_ = float_loops();
+  MapLoop tanh_ = map_loop(fb::MapOp::Tanh, DType::kF32);
   float scale_;
+  float soft_cap_;
+  const flatbuffers::Vector<float>* sinks_;
   bool hidden_rows_are_nan_;
   AttentionMask mask_;
+  AttentionRows key_rows_;
+  AttentionRows value_rows_;
 
   int64_t batches_ = 0;
   int64_t groups_ = 0;
@@ -314,8 +310,6 @@ class AttentionKernel final : public Step {
   int64_t tiles_ = 0;  // For each key head.
   int64_t score_stride_ = 0;
   int64_t result_stride_ = 0;
-  std::array<bool, 3> packs_{};
-  std::array<ScratchPlan::Array<float>, 3> packed_;
   ScratchPlan::Array<float> queries_;
   ScratchPlan::Array<float> scores_;
   ScratchPlan::Array<float> results_;

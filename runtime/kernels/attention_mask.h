@@ -18,7 +18,7 @@ class AttentionMask {
  public:
   AttentionMask(bool causal, bool replaces) : causal_(causal), replaces_(replaces) {}
 
-  void resize(const StepContext& context, ScratchPlan& plan);
+  void resize(const StepContext& context, bool is_given, ScratchPlan& plan);
   // Looks once at each distinct row of the mask. Comes before the rest in every run.
   void scan(const StepContext& context) const;
 
@@ -35,6 +35,8 @@ class AttentionMask {
   int64_t row_start(QueryId query) const {
     return query.batch * strides_[0] + query.head * strides_[1] + query.token * strides_[2];
   }
+
+  VisibleKeys scan_floats(const StepContext& context, const float* row) const;
 
   const FloatLoops& loops_ = float_loops();
   bool causal_;

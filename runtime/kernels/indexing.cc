@@ -1,12 +1,14 @@
 // Gather and Scatter. Where the index stays the same along an axis, they move whole rows.
 
 #include <cstring>
+#include <optional>
 
 #include "runtime/kernels/kernels.h"
 #include "runtime/kernels/support/blocks.h"
 #include "runtime/kernels/support/operands.h"
 #include "runtime/kernels/support/parallel.h"
 #include "runtime/kernels/support/strided_copy.h"
+#include "runtime/paged_table.h"
 
 namespace xg::runtime {
 namespace {
@@ -33,16 +35,20 @@ class IndexCheck {
   }
 
   Status run(const TensorView& index) const {
-    int64_t outside = 0;
+    const auto outside = find(index, [&](int64_t value) { return value < 0 || value >= limit_; });
+    return outside ? failure(Code::kInvalidArgument, "index ", *outside, " is outside [0, ", limit_, ")") : Status();
+  }
+
+  // The first index that passes the test.
+  template <typename Test>
+  std::optional<int64_t> find(const TensorView& index, const Test& test) const {
+    int64_t value = 0;
     bool found = false;
     lines_.for_each(0, lines_.count(), [&](const Dims& position) {
       const int64_t start = lines_.offset(0, position);
-      for (int64_t i = 0; i < length_ && !found; ++i) {
-        outside = index_at(index, start + i * stride_);
-        found = outside < 0 || outside >= limit_;
-      }
+      for (int64_t i = 0; i < length_ && !found; ++i) found = test(value = index_at(index, start + i * stride_));
     });
-    return found ? failure(Code::kInvalidArgument, "index ", outside, " is outside [0, ", limit_, ")") : Status();
+    return found ? std::optional(value) : std::nullopt;
   }
 
  private:
@@ -85,11 +91,31 @@ class GatherKernel final : public Step {
 
   Status run(const StepContext& context) override {
     XG_TRY(check_.run(context.inputs[1]));
+    if (context.inputs[0].paged != nullptr) XG_TRY(fetch_rows(context.inputs[0], context.inputs[1]));
     with_width(size_of(context.outputs[0].dtype), [&]<typename T>(T) { move<T>(context); });
     return {};
   }
 
  private:
+  Status fetch_rows(const TensorView& table, const TensorView& index) const {
+    int64_t first = 0;  // Of row 0.
+    int64_t last = 0;
+    for (int axis = 0; axis < table.rank - 1; ++axis) {
+      const int64_t reach = stride_of(table, axis) * (table.sizes[axis] - 1);
+      (reach < 0 ? first : last) += reach;
+    }
+    const auto fetch = [&](int64_t from, int64_t to) {
+      return table.paged->fetch(element(table, from), (to + 1 - from) * size_of(table.dtype));
+    };
+    const int64_t step = last_stride(table);
+    const int64_t span = step * (last_size(table) - 1);
+    if (last - first >= std::abs(step))
+      return fetch(first + std::min<int64_t>(span, 0), last + std::max<int64_t>(span, 0));
+    Status status;
+    check_.find(index, [&](int64_t row) { return !(status = fetch(first + row * step, last + row * step)).ok(); });
+    return status;
+  }
+
   template <typename T>
   void move(const StepContext& context) const {
     const TensorView& index = context.inputs[1];

@@ -1,5 +1,7 @@
 #include "runtime/model/method.h"
 
+#include <algorithm>
+
 #include "runtime/delegate/delegate.h"
 #include "runtime/model/operands.h"
 #include "runtime/model/size_table.h"
@@ -38,16 +40,67 @@ Result<Method> Method::load(const schema::Container& container, const fb::Method
     const Status status = load_step(*table.steps()->Get(i), method.delegates_.emplace_back());
     if (!status.ok()) return status.within(describe_step(table, i));
   }
+  method.find_carried_inputs();
   return method;
+}
+
+void Method::find_carried_inputs() {
+  constexpr uint32_t kNone = UINT32_MAX;
+  std::vector<uint32_t> first_step(table_.buffers()->size(), kNone);
+  std::vector<uint32_t> uses(first_step.size());
+  for (uint32_t step = table_.steps()->size(); step-- > 0;) {
+    for (const auto* operands : {table_.steps()->Get(step)->inputs(), table_.steps()->Get(step)->outputs()}) {
+      for (const fb::Operand* operand : *operands) {
+        first_step[operand->buffer()] = step;
+        ++uses[operand->buffer()];
+      }
+    }
+  }
+  const auto same = [](const auto* a, const auto* b) { return std::equal(a->begin(), a->end(), b->begin(), b->end()); };
+  std::vector<const fb::Port*> output_in(first_step.size());
+  for (const fb::Port* output : *table_.outputs()) output_in[output->buffer()] = output;
+  for (uint32_t index = 0; index < table_.inputs()->size(); ++index) {
+    const fb::Port& input = *table_.inputs()->Get(index);
+    if (uses[input.buffer()] != 1) continue;
+    const uint32_t position = first_step[input.buffer()];
+    const fb::Step& step = *table_.steps()->Get(position);
+    if (step.work_type() != fb::Work::Copy || step.inputs()->size() != 1 || step.outputs()->size() != 1) continue;
+    const fb::Operand& from = *step.inputs()->Get(0);
+    const fb::Operand& to = *step.outputs()->Get(0);
+    const fb::Port* output = output_in[to.buffer()];
+    if (output != nullptr && output->name()->string_view() == input.name()->string_view() &&
+        first_step[to.buffer()] == position && same(input.shape(), output->shape()) &&
+        same(from.shape(), input.shape()) && same(from.strides(), to.strides()) && from.offset() == to.offset()) {
+      carried_inputs_.push_back({index, to.buffer(), position});
+    }
+  }
+}
+
+const CarriedInput* Method::carried_in(uint32_t buffer) const {
+  if (table_.buffers()->Get(buffer)->kind() != fb::BufferKind::Output) return nullptr;
+  const auto found = std::find_if(carried_inputs_.begin(), carried_inputs_.end(),
+                                  [&](const CarriedInput& carried) { return carried.output_buffer == buffer; });
+  return found == carried_inputs_.end() ? nullptr : &*found;
 }
 
 Status Method::keep_constants(const schema::Container& container, ConstantStore& store) {
   contents_.assign(table_.buffers()->size(), {});
+  paged_.assign(contents_.size(), nullptr);
+  std::vector<bool> is_read_whole(contents_.size());
+  for (const fb::Step* step : *table_.steps()) {
+    for (uint32_t i = step->work_type() == fb::Work::Gather ? 1 : 0; i < step->inputs()->size(); ++i) {
+      is_read_whole[step->inputs()->Get(i)->buffer()] = true;
+    }
+  }
   for (uint32_t i = 0; i < contents_.size(); ++i) {
     const fb::Buffer& buffer = *table_.buffers()->Get(i);
     const bool has_contents = buffer.kind() == fb::BufferKind::Constant || buffer.kind() == fb::BufferKind::State;
     if (!has_contents || buffer.data() == nullptr) continue;
-    XG_ASSIGN(contents_[i], store.keep(container.bytes_of(*buffer.data())));
+    const Bytes bytes = container.bytes_of(*buffer.data());
+    if (buffer.kind() == fb::BufferKind::Constant && !is_read_whole[i]) {
+      XG_ASSIGN(paged_[i], store.page(bytes));
+    }
+    XG_ASSIGN(contents_[i], paged_[i] != nullptr ? paged_[i]->bytes() : store.keep(bytes));
   }
   for (const std::unique_ptr<Delegate>& delegate : delegates_) {
     if (delegate != nullptr) XG_TRY(delegate->keep_constants(store));

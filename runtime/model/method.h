@@ -18,7 +18,16 @@ struct Container;
 namespace xg::runtime {
 
 class ConstantStore;
+class PagedTable;
 struct Delegate;
+
+// An input that the model writes to, such as a cache. One step copies it to the output of its name, and no other reads
+// it.
+struct CarriedInput {
+  size_t input;
+  uint32_t output_buffer;
+  uint32_t step;
+};
 
 // One of a model's programs, validated.
 class Method {
@@ -37,17 +46,24 @@ class Method {
   std::span<const PortInfo> ports() const { return ports_; }  // The inputs, and then the outputs.
   std::span<const PortInfo> inputs() const;
   std::span<const PortInfo> outputs() const { return std::span(ports_).subspan(inputs().size()); }
+  std::span<const CarriedInput> carried_inputs() const { return carried_inputs_; }
+  const CarriedInput* carried_in(uint32_t buffer) const;  // Or null.
 
   // By step, and null for a kernel step.
   std::span<const std::unique_ptr<Delegate>> delegates() const { return delegates_; }
   // The contents of a constant buffer, or those that a state buffer starts with.
   Bytes contents(size_t buffer) const { return contents_[buffer]; }
+  const PagedTable* paged(size_t buffer) const { return paged_[buffer]; }  // Null if they are all there.
 
  private:
+  void find_carried_inputs();
+
   const fb::Method& table_;
   std::vector<PortInfo> ports_;
   std::vector<std::unique_ptr<Delegate>> delegates_;
+  std::vector<CarriedInput> carried_inputs_;
   std::vector<Bytes> contents_;
+  std::vector<const PagedTable*> paged_;
 };
 
 }  // namespace xg::runtime

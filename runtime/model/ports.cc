@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "base/text.h"
 #include "schema/program/program_generated.h"
 
 namespace xg::runtime {

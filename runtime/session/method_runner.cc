@@ -39,6 +39,8 @@ MethodRunner::MethodRunner(const Method& method, size_t index, const SharedState
       state_(state),
       sized_(method),
       inputs_(method.inputs().size()),
+      carried_(inputs_.size()),
+      is_skipped_(method.table().steps()->size()),
       input_of_buffer_(method.table().buffers()->size()),
       shapes_(inputs_.size()),
       is_given_(inputs_.size()) {
@@ -69,6 +71,10 @@ Status MethodRunner::set_input(size_t index, DType dtype, std::span<const int64_
     return failure(Code::kInvalidArgument, "input \"", printable(input.name), "\" has ", data.size(),
                    " bytes, but shape ", shape, " needs ", bytes);
   }
+  if (!data.empty() && data.data() == carried_[index].data() && std::ranges::equal(shape, shapes_[index])) {
+    skip_copy(index, true);
+    return {};
+  }
   Pages previous;  // `data` may lie in it.
   XG_ASSIGN(std::byte * buffer, shape_input(index, shape, bytes, previous));
   if (!data.empty()) std::memmove(buffer, data.data(), data.size());
@@ -97,7 +103,14 @@ Result<std::byte*> MethodRunner::shape_input(size_t index, std::span<const int64
     is_given_[index] = true;
     is_sized_ = false;
   }
+  skip_copy(index, false);
   return inputs_[index].data();
+}
+
+void MethodRunner::skip_copy(size_t input, bool skips) {
+  for (const CarriedInput& carried : method_.carried_inputs()) {
+    if (carried.input == input) is_skipped_[carried.step] = skips;
+  }
 }
 
 Status MethodRunner::resize() {
@@ -107,6 +120,11 @@ Status MethodRunner::resize() {
   }
   ++resize_count_;
   XG_TRY(sized_.resize(shapes_));
+  for (const CarriedInput& carried : method_.carried_inputs()) {
+    const uint64_t bytes = sized_.buffer_bytes(carried.output_buffer);
+    if (carried_[carried.input].suits(bytes)) continue;
+    XG_ASSIGN(carried_[carried.input], Pages::allocate(bytes, PageSize::kHuge));
+  }
   if (!arena_.suits(sized_.arena_bytes())) {
     // Small pages that are not touched cost nothing, so a small arena gets room to grow.
     constexpr uint64_t kSmallArena = uint64_t{1} << 20;
@@ -127,6 +145,7 @@ std::byte* MethodRunner::address(uint32_t buffer) const {
     case fb::BufferKind::Input:
       return inputs_[input_of_buffer_[buffer]].data();
     default:
+      if (const CarriedInput* carried = method_.carried_in(buffer)) return carried_[carried->input].data();
       return arena_.data() + sized_.arena_offset(buffer);
   }
 }
@@ -141,6 +160,7 @@ void MethodRunner::locate_operands() {
       for (const fb::Operand* operand : *operands) {
         const int64_t offset = view->elements() == 0 ? 0 : sized_.sizes()[operand->offset()];
         view->data = address(operand->buffer()) + offset * size_of(view->dtype);
+        view->paged = method_.paged(operand->buffer());
         ++view;
       }
     }
@@ -176,7 +196,7 @@ MethodRunner::Outcome MethodRunner::run(bool profiles, const StepObserver& obser
 
 Status MethodRunner::run_step(uint32_t index) {
   const SizedMethod::Slot& slot = sized_.slots()[index];
-  if (slot.is_idle) return {};
+  if (slot.is_idle || is_skipped_[index]) return {};
 #ifdef XG_ADDRESS_SANITIZER
   // To the sanitizer the arena is one block, so it would not see a step run into a neighbour.
   const auto mark_all = [&](auto mark) {

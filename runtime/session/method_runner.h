@@ -57,6 +57,7 @@ class MethodRunner {
   Result<uint64_t> input_bytes(size_t index, std::span<const int64_t> shape) const;
   // `previous` receives the input's old memory if that is replaced.
   Result<std::byte*> shape_input(size_t index, std::span<const int64_t> shape, uint64_t bytes, Pages& previous);
+  void skip_copy(size_t input, bool skips);
   Status resize();
   std::byte* address(uint32_t buffer) const;
   Status run_step(uint32_t index);
@@ -69,6 +70,8 @@ class MethodRunner {
   Pages arena_;
 
   std::vector<Pages> inputs_;
+  std::vector<Pages> carried_;    // By input: the memory of the output that carries it, which outlasts the arena.
+  std::vector<bool> is_skipped_;  // By step: it copies an input to the very output that was given as that input.
   std::vector<uint32_t> input_of_buffer_;
   std::vector<Sizes> shapes_;
   std::vector<bool> is_given_;

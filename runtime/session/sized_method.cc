@@ -28,7 +28,9 @@ SizedMethod::SizedMethod(const Method& method) : method_(method), offsets_(metho
   views_.resize(operand_count);
   for (uint32_t i = 0; i < offsets_.size(); ++i) {
     const fb::BufferKind kind = table.buffers()->Get(i)->kind();
-    if (kind == fb::BufferKind::Output) births_.push_back({std::min(first[i], table.steps()->size()), i});
+    if (kind == fb::BufferKind::Output && method.carried_in(i) == nullptr) {
+      births_.push_back({std::min(first[i], table.steps()->size()), i});
+    }
     if (kind != fb::BufferKind::Scratch || first[i] == kNever) continue;
     births_.push_back({first[i], i});
     deaths_.push_back({last[i], i});
@@ -75,6 +77,9 @@ Status SizedMethod::resize(std::span<const Sizes> shapes) {
 Status SizedMethod::resize_step(uint32_t index) {
   Slot& slot = slots_[index];
   XG_TRY(resolve_operands(method_.table(), *method_.table().steps()->Get(index), sizes_, slot.views));
+  const auto& inputs = *method_.table().steps()->Get(index)->inputs();
+  for (uint32_t i = 0; i < inputs.size(); ++i)
+    slot.views[i].is_state |= method_.carried_in(inputs[i]->buffer()) != nullptr;
   slot.context.sizes = sizes_;
   slot.context.scratch = nullptr;
   XG_ASSIGN(slot.scratch_bytes, slot.step->resize(slot.context));

@@ -39,7 +39,7 @@ class SizedMethod {
   const Sizes& sizes() const { return sizes_; }
   uint64_t arena_bytes() const { return arena_bytes_; }
   uint64_t buffer_bytes(size_t buffer) const { return buffer_bytes_[buffer]; }
-  // Of an output or a scratch buffer.
+  // Of a scratch buffer, or an output that carries no input.
   uint64_t arena_offset(size_t buffer) const { return offsets_[buffer]; }
 
  private:

@@ -103,13 +103,14 @@ Result<Bytes> PackedWeights::pack_fast_path(const Job& job, const MappedFile& so
   }
   std::map<const xnn::Constant*, Pages> widened;
   for (const xnn::Constant* constant : used) {
-    if (constant->stored_as == DType::kF32) continue;
+    const auto index = static_cast<uint32_t>(constant - graph.constants.data());
+    if (constant->stored_as == DType::kF32 || job.unit->fast_path->reads_as_stored(index)) continue;
     XG_ASSIGN(widened[constant], Pages::allocate(2 * constant->size, PageSize::kHuge));
     widen(bytes_of(*constant), constant->stored_as, widened[constant].data());
   }
   const auto lookup = [&](uint32_t index) {
     const xnn::Constant& constant = graph.constants[index];
-    return constant.stored_as == DType::kF32 ? bytes_of(constant) : Bytes(widened[&constant].data(), 2 * constant.size);
+    return widened.contains(&constant) ? Bytes(widened[&constant].data(), 2 * constant.size) : bytes_of(constant);
   };
   const size_t size = job.unit->fast_path->packed_size();
   std::byte* packed = memory_.allocate(size);

@@ -13,12 +13,19 @@ struct Feature {
   bool (*is_needed)(const fb::ProgramT& program, const fb::WorkUnion& work);  // Asked for each step.
 };
 
+template <auto field>
+bool attention_sets(const fb::ProgramT&, const fb::WorkUnion& work) {
+  return work.AsAttention() != nullptr && work.AsAttention()->*field != fb::AttentionT().*field;
+}
+
 // A new MapOp names its own, in map_ops.h.
 constexpr Feature kFeatures[] = {
     {"float64-product", [](const auto&, const auto& work) { return work.type == fb::Work::DoubleProduct; }},
     {"methods", [](const auto& program, const auto&) { return program.methods.size() > 1; }},
-    {"replacing-mask",
-     [](const auto&, const auto& work) { return work.AsAttention() != nullptr && work.AsAttention()->mask_replaces; }},
+    {"narrow-cache", attention_sets<&fb::AttentionT::is_narrow>},
+    {"replacing-mask", attention_sets<&fb::AttentionT::mask_replaces>},
+    {"sinks", attention_sets<&fb::AttentionT::sinks>},
+    {"soft-cap", attention_sets<&fb::AttentionT::soft_cap>},
     {"resample", [](const auto&, const auto& work) { return work.type == fb::Work::Resample; }},
 };
 

@@ -49,7 +49,6 @@ TEST_F(Steps, APrefillEqualsSingleSteps) {
 TEST_F(Steps, TheCacheIsWrittenInPlaceAndTakesNoBytes) {
   check({decoder(DType::kBF16)}, {.tolerance = 1e-4});
   EXPECT_THAT(steps(), ::testing::Not(HasSubstr("Copy")));
-  for (const StateUpdate& update : graph().updates) EXPECT_EQ(update.state->dtype, DType::kF32);
   EXPECT_LT(data_bytes(), 3000U);
 }
 

@@ -46,11 +46,14 @@ void LoweringArguments::declare(Arguments& arguments) {
   for (const auto& row : lowering::kFlags) arguments.flag(lowering::flag_for(row.name), options.*row.own, row.help);
   std::vector<std::string> schemes;
   for (const auto& row : lowering::kSchemeNames) schemes.emplace_back(row.first);
-  arguments.choice("--quantize", schemes, scheme, "Quantize a float model; int8 needs --calibrate");
+  arguments.choice("--quantize", schemes, scheme, "Quantize a float model; int8 needs --calibrate, and auto a limit");
   arguments.texts("--calibrate", "CALL", calibration, /*greedy=*/true,
                   "Typical inputs, as .npz or .npy files; they also measure the error");
   for (const auto& row : lowering::kNumbers) {
     arguments.integer(lowering::flag_for(row.name), options.*row.own, 1, INT32_MAX, row.help);
+  }
+  for (const auto& row : lowering::kLimits) {
+    arguments.number(lowering::flag_for(row.name), options.*row.own, 1e-12, 1e9, /*is_whole=*/false, row.help);
   }
   arguments.texts("--skip", "PATTERN", options.skip, /*greedy=*/false,
                   "Keep the modules that match this glob in float; may be repeated");

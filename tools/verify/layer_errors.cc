@@ -79,7 +79,7 @@ std::vector<LayerError> rank_layers(Graph& graph, const lowering::CallSource& ca
   if (layers.empty()) return {};
 
   lowering::GraphRunner runner(graph, sums);
-  lowering::for_each_call(calls, graph, "ranking the layers", options, [&](const lowering::Call& call) {
+  lowering::for_each_call(calls, graph.inputs, "ranking the layers", options.progress, [&](const lowering::Call& call) {
     runner.run(call);
     for (size_t index = 0; index < layers.size(); ++index) {
       for (const float sum : runner.result(2 * index)) layers[index].ratio.signal += sum;

@@ -43,7 +43,7 @@ VerifyReport verify_pt2(const std::string& source, const formats::SharedBytes& a
   const lowering::CallSource calls =
       given.count > 0 ? given : within(source, [&] { return lowering::sample_call(archive); });
   const bool quantizes = options.quantize != lowering::QuantizeScheme::kNone;
-  if (quantizes) lowering::quantize_model(graph, options);
+  lowering::quantize_model(graph, options);
   const std::string ranking = ranking_text(rank_layers(graph, calls, options), quantizes);
 
   const std::vector<graph::Port> float_inputs = graph.inputs;

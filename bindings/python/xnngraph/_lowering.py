@@ -16,9 +16,14 @@ class Options(TypedDict, total=False):
     quantized_inputs: bool
     quantized_outputs: bool
     last_logits_only: bool
-    quantize: Literal["int8", "dynamic-int8", "8da4w"] | None
+    quantize: Literal["int8", "dynamic-int8", "8da4w", "float16", "auto"] | None
     calibrate: Iterable[Any]
     group_size: int
+    round_only: bool
+    most_mb: float | None
+    most_kl: float | None
+    least_sqnr: float | None
+    cache_bits: Literal[16, 8] | None
     skip: str | Iterable[str]
     progress: Callable[[str, int, int], object] | None
 
@@ -32,6 +37,8 @@ class LowerReport:
     kernel_steps: int
     sqnr_db: float | None
     """Against the float model, if the model was quantized and inputs were at hand."""
+    kl: float | None
+    """The same for the KL divergence of a decoder."""
 
     def __str__(self) -> str:
         return self.text
@@ -75,9 +82,12 @@ def lower(source: "Source | Mapping[str, Source]", destination: Path, **options:
         quantized_inputs: The model takes its int8 inputs directly.
         quantized_outputs: The model returns its int8 outputs directly.
         last_logits_only: Of an output [batch, tokens, vocabulary], computes only the last token's.
-        quantize: "int8", "dynamic-int8" or "8da4w" quantizes a float model.
+        quantize: "int8", "dynamic-int8", "8da4w", "float16" or "auto" quantizes a float model.
         calibrate: Typical calls, which "int8" needs. Each is an array, a tuple or dict of them, or a .npz or .npy file.
         group_size: Weights per scale for "8da4w". 32 by default.
+        round_only: Rounds all weights to 4 bits as they come, with no calibration.
+        most_mb, most_kl, least_sqnr: What "auto" is to keep to.
+        cache_bits: 16 or 8 stores a decoder's cache in so many.
         skip: Glob patterns for modules that stay in float.
         progress: Called with (stage, done, total) during long work.
     """

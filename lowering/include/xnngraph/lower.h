@@ -20,7 +20,7 @@ typedef struct xnng_lower_options {
   bool quantized_outputs;  // The model returns its int8 outputs directly.
   bool last_logits_only;   // Of an output [batch, tokens, vocabulary], computes only the last token's.
 
-  const char* quantize;     // "int8", "dynamic-int8" or "8da4w" quantizes a float model. NULL for none.
+  const char* quantize;     // "int8", "dynamic-int8", "8da4w", "float16" or "auto". NULL for none.
   int64_t group_size;       // Weights per scale, for "8da4w". 0 is the default, 32.
   const char* const* skip;  // Glob patterns for the modules that stay in float.
   size_t skip_count;
@@ -30,6 +30,13 @@ typedef struct xnng_lower_options {
   // Called during long work, on the caller's thread. May be NULL.
   void (*progress)(void* context, const char* stage, size_t done, size_t total);
   void* progress_context;
+
+  // What "auto" is to keep to: millions of bytes, a KL divergence, an SQNR in decibels. 0 for no limit.
+  double most_mb;
+  double most_kl;
+  double least_sqnr;
+  int64_t cache_bits;  // 16 or 8 stores a decoder's cache in so many. 0 leaves it as exported.
+  bool round_only;     // Rounds all weights to 4 bits as they come, with no calibration.
 } xnng_lower_options;
 
 #define XNNG_LOWER_OPTIONS_INIT XNNG_OPTIONS_INIT(xnng_lower_options)
@@ -40,6 +47,7 @@ typedef struct xnng_lower_report {
   size_t delegate_steps;
   size_t kernel_steps;
   double sqnr_db;  // Against the float model, if this call quantized it and had inputs. Otherwise NaN.
+  double kl;       // The same for the KL divergence of a decoder.
 } xnng_lower_report;
 
 // `source` is a .pt2 or .pte file. `destination` is a .xnng file, or a file for ExecuTorch if its name ends in .pte; it

@@ -28,6 +28,11 @@ struct LowerOptions {
   std::vector<std::string> skip = {};
   std::vector<std::string> calibration_files = {};
   std::function<void(std::string_view stage, size_t done, size_t total)> progress = {};  // Must not throw.
+  double most_mb = 0;
+  double most_kl = 0;
+  double least_sqnr = 0;
+  int64_t cache_bits = 0;
+  bool round_only = false;
 };
 
 struct LowerReport {
@@ -36,6 +41,7 @@ struct LowerReport {
   size_t delegate_steps = 0;
   size_t kernel_steps = 0;
   std::optional<double> sqnr_db;
+  std::optional<double> kl;
 };
 
 inline Result<LowerReport> lower(const std::string& source, const std::string& destination, LowerOptions options = {}) {
@@ -54,6 +60,11 @@ inline Result<LowerReport> lower(const std::string& source, const std::string& d
   plain.last_logits_only = options.last_logits_only;
   plain.quantize = options.quantize.c_str();
   plain.group_size = options.group_size;
+  plain.most_mb = options.most_mb;
+  plain.most_kl = options.most_kl;
+  plain.least_sqnr = options.least_sqnr;
+  plain.cache_bits = options.cache_bits;
+  plain.round_only = options.round_only;
   plain.skip = skip.data();
   plain.skip_count = skip.size();
   plain.calibration_files = calibration_files.data();
@@ -69,8 +80,9 @@ inline Result<LowerReport> lower(const std::string& source, const std::string& d
   const xnng_status code = xnng_lower(source.c_str(), destination.c_str(), &plain, &report);
   if (code != XNNG_OK) return Status(code, xnng_lower_last_error());
   const std::unique_ptr<xnng_lower_report, void (*)(xnng_lower_report*)> owner(report, xnng_lower_report_free);
-  return LowerReport{report->text, report->file_bytes, report->delegate_steps, report->kernel_steps,
-                     std::isnan(report->sqnr_db) ? std::nullopt : std::optional(report->sqnr_db)};
+  const auto measured = [](double figure) { return std::isnan(figure) ? std::nullopt : std::optional(figure); };
+  return LowerReport{report->text,         report->file_bytes,        report->delegate_steps,
+                     report->kernel_steps, measured(report->sqnr_db), measured(report->kl)};
 }
 
 }  // namespace xnngraph

@@ -97,6 +97,48 @@ void multiply_floats(const Factors& factors, const FloatFinish* finish, Block<fl
   }
 }
 
+template <typename Half>
+HWY_INLINE FloatVec load_halves(const Half* from) {
+  const FloatVec wide = hn::PromoteTo(Floats(), hn::LoadU(hn::Rebind<Half, Floats>(), from));
+  if constexpr (HWY_TARGET != HWY_SSE2 || !hwy::IsSame<Half, hwy::float16_t>()) return wide;
+  // Highway's emulation takes the exponent of infinity and NaN for an ordinary one.
+  const FloatVec raised = hn::Or(wide, splat(kInfinity));
+  return hn::IfThenElse(hn::Ge(hn::Abs(wide), splat(65536)), raised, wide);
+}
+
+template <typename Half, size_t kRows>
+void multiply_half_tile(const Factors& factors, float* to) {
+  constexpr int64_t kPrefetchDistance = 8192;
+  constexpr int64_t kDepthPerLine = 64 / (2 * kPanel);
+  FloatVec sums[kRows][2];
+  XG_UNROLL for (size_t i = 0; i < 2 * kRows; ++i) sums[i / 2][i % 2] = splat(0);
+  const auto* rows = static_cast<const float*>(factors.rows);
+  const auto* panel = static_cast<const Half*>(factors.panel);
+  for (int64_t k = 0, depth = factors.depth, stride = factors.stride; k < depth; ++k, panel += kPanel) {
+    if (k % kDepthPerLine == 0) __builtin_prefetch(panel + kPrefetchDistance / 2, 0, 2);
+    const FloatVec weights[2] = {load_halves(panel), load_halves(panel + kLanes)};
+    XG_UNROLL for (size_t i = 0; i < kRows; ++i) {
+      const FloatVec factor = splat(rows[i * stride + k]);
+      XG_UNROLL for (size_t j = 0; j < 2; ++j) sums[i][j] = hn::MulAdd(factor, weights[j], sums[i][j]);
+    }
+  }
+  XG_UNROLL for (size_t i = 0; i < 2 * kRows; ++i) store(sums[i / 2][i % 2], to + i * kLanes);
+}
+
+template <typename Half>
+void multiply_halves(const Factors& factors, const FloatFinish* finish, Block<float> out) {
+  static constexpr void (*kTiles[kFewHalfRows])(const Factors&, float*) = {
+      multiply_half_tile<Half, 1>, multiply_half_tile<Half, 2>, multiply_half_tile<Half, 3>};
+  alignas(64) float sums[kFewHalfRows * kPanel];
+  kTiles[out.rows - 1](factors, finish != nullptr ? sums : out.data);
+  if (finish != nullptr) finish_floats(sums, *finish, out);
+}
+
+template <typename Half>
+void widen_halves(const void* panel, int64_t depth, float* to) {
+  for (int64_t i = 0; i < depth * kPanel; i += kLanes) store(load_halves(static_cast<const Half*>(panel) + i), to + i);
+}
+
 void multiply_pairs(const Factors& factors, Block<int32_t> out) { multiply_words(factors, nullptr, out); }
 
 void requantize(const int32_t* sums, const IntegerFinish& how, const int32_t* bias, Int8Range range,
@@ -219,6 +261,8 @@ const ProductLoops* loops() {
   static constexpr ProductLoops kLoops{
       .panel_width = kPanel,
       .multiply_floats = multiply_floats,
+      .float16 = {multiply_halves<hwy::float16_t>, widen_halves<hwy::float16_t>},
+      .bfloat16 = {multiply_halves<hwy::bfloat16_t>, widen_halves<hwy::bfloat16_t>},
       .multiply_pairs = multiply_pairs,
       .finish_floats = finish_floats,
       .requantize = requantize,

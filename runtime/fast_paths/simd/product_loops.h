@@ -65,11 +65,21 @@ struct IntegerFinish {
   const float* scales;       // Of each channel.
 };
 
+inline constexpr int64_t kFewHalfRows = 3;
+
+// For a panel of 16-bit floats.
+struct HalfLoops {
+  void (*multiply)(const Factors& factors, const FloatFinish* finish, Block<float> out);  // Up to kFewHalfRows.
+  void (*widen)(const void* panel, int64_t depth, float* to);
+};
+
 struct ProductLoops {
   int64_t panel_width;
 
   // Without a finish it stores plain sums.
   void (*multiply_floats)(const Factors& factors, const FloatFinish* finish, Block<float> out);
+  HalfLoops float16;
+  HalfLoops bfloat16;
   void (*multiply_pairs)(const Factors& factors, Block<int32_t> out);
 
   // Each reads sums [rows][panel_width].

@@ -135,7 +135,7 @@ typedef struct xnng_model_options {
 // Each of these opens and validates a .xnng file, or a bare XNNGraph payload as an ExecuTorch delegate is handed it.
 // `options` may be NULL, and need not outlive the call.
 
-// Maps the file. It may be deleted or renamed over at once, and written to once the model has had a session.
+// Maps the file. It may be deleted or renamed over at once. If it is written to, a call gives the old result or fails.
 XNNG_API xnng_status xnng_model_open(const char* path, const xnng_model_options* options, xnng_model** model);
 
 // Maps a part of an open file, such as an Android asset, or copies it if `offset` is no multiple of 16. The descriptor
@@ -231,6 +231,8 @@ XNNG_API size_t xnng_session_threads(const xnng_session* session);
 XNNG_API xnng_status xnng_session_select_method(xnng_session* session, size_t index);
 
 // Checks the tensor against the input's port, and copies it. An input keeps its value from run to run.
+// If the model writes to the input, pass back the output of the same name: it is then not copied, and each run updates
+// it in place.
 XNNG_API xnng_status xnng_session_set_input(xnng_session* session, size_t index, const xnng_tensor* tensor);
 
 // The same without a copy: gives the input a shape and returns the session's own buffer, 64-byte aligned, to be filled.

@@ -361,7 +361,7 @@ void hide_across(float* scores, int64_t keys, int64_t queries, int64_t stride, c
 }
 
 template <typename T>
-VisibleKeys scan_mask(const T* mask, int64_t count) {
+VisibleKeys scan_mask(const T* mask, int64_t count, T hidden) {
   const hn::ScalableTag<T> d;
   constexpr int64_t kStep = hn::MaxLanes(d);
   VisibleKeys keys{0, 0, false};
@@ -369,8 +369,7 @@ VisibleKeys scan_mask(const T* mask, int64_t count) {
   for (int64_t i = 0; i < count; i += kStep) {
     const auto values = hn::LoadU(d, mask + i);
     const auto inside = hn::FirstN(d, static_cast<size_t>(std::min(count - i, kStep)));
-    const auto visible =
-        hn::AndNot(hn::Eq(values, hn::Set(d, hwy::IsFloat<T>() ? hwy::NegativeInfOrLowestValue<T>() : T{0})), inside);
+    const auto visible = hn::AndNot(hn::Le(values, hn::Set(d, hidden)), inside);
     if (hn::AllFalse(d, visible)) continue;
     if (keys.end == 0) keys.begin = i + static_cast<int64_t>(hn::FindKnownFirstTrue(d, visible));
     keys.end = i + static_cast<int64_t>(hn::FindKnownLastTrue(d, visible)) + 1;

@@ -99,8 +99,9 @@ struct FloatLoops {
   // Sets such scores to -inf, unless begin[query] <= key < end[query].
   void (*hide_across)(float* scores, int64_t keys, int64_t queries, int64_t stride, const float* begin,
                       const float* end);
-  VisibleKeys (*scan_bool_mask)(const uint8_t* mask, int64_t count);
-  VisibleKeys (*scan_float_mask)(const float* mask, int64_t count);
+  // A number up to `hidden` hides its key.
+  VisibleKeys (*scan_bool_mask)(const uint8_t* mask, int64_t count, uint8_t hidden);
+  VisibleKeys (*scan_float_mask)(const float* mask, int64_t count, float hidden);
 };
 
 const FloatLoops& float_loops();

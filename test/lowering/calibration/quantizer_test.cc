@@ -223,8 +223,18 @@ TEST_F(TiedTable, IsStoredOnceIn8Bits) {
 }
 
 TEST_F(TiedTable, IsStoredOnceIn4Bits) {
-  EXPECT_GT(quantize(logits(DType::kBF16), {.quantize = k8da4w}), 20);
+  EXPECT_GT(quantize(logits(DType::kBF16), {.quantize = k8da4w, .round_only = true}), 20);
   EXPECT_LT(opened_.model->data().size(), 512 * 64 * 0.9);
+}
+
+TEST_F(TiedTable, StaysIn8BitsAsAnOutputLayer) {
+  EXPECT_GT(quantize(logits(DType::kBF16), {.quantize = k8da4w}), 40);
+  EXPECT_THAT(report_, HasSubstr("a vocabulary loses most"));
+}
+
+TEST_F(TiedTable, IsStoredOnceInFloat16) {
+  EXPECT_GT(quantize(logits(DType::kF32), {.quantize = kFloat16}), 70);
+  EXPECT_LT(opened_.model->data().size(), 512 * 64 * 2.1);
 }
 
 TEST_F(TiedTable, StaysInFloatIfTheHeadDoes) {
@@ -243,7 +253,7 @@ TEST_F(Quantizer, GroupsShrinkToFitTheColumns) {
 
 TEST_F(Quantizer, GroupScalesAreAboutTheBestThatBfloat16Holds) {
   const Value weight = mul(weights({64, 64}), weights({64, 64}));
-  quantize(linear(random({2, 64}), weight), {.quantize = k8da4w});
+  quantize(linear(random({2, 64}), weight), {.quantize = k8da4w, .round_only = true});
   EXPECT_TRUE(graph().notes.empty()) << "the scales needed no further rounding";
   const std::vector<double> values = evaluate_constant(weight).floats();
   const std::vector<double> scales = evaluate_constant(only_weight().scales).floats();

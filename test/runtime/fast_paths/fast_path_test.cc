@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "runtime/fast_paths/simd/product_loops.h"
 #include "runtime/fast_paths/table.h"
 #include "schema/xnn/xnn_graph_generated.h"
 #include "test/runtime/fast_paths/layer_case.h"
@@ -94,6 +95,29 @@ TEST_P(FastPaths, FloatProducts) {
   for (int round = 0; round < 25 && !HasFailure(); ++round) {
     compare_with_xnnpack(random_linear(Arithmetic::kFloat, one_of({1, 6, 64, 203})), kFloatProduct);
     compare_with_xnnpack(random_convolution(Arithmetic::kFloat, Kind::kConvolution), kFloatProduct);
+  }
+}
+
+TEST_P(FastPaths, SixteenBitPanelsGiveTheBitsOfFloat32) {
+  const ProductLoops& loops = product_loops();
+  const int64_t width = loops.panel_width;
+  for (const auto& [dtype, halves] : {std::pair{DType::kF16, loops.float16}, {DType::kBF16, loops.bfloat16}}) {
+    const Tensor panel = Tensor::random(dtype, {37, width}, -2, 2);
+    for (const double special : {kInf, -kInf, kNan, 6e-8, 65504.0})
+      panel.set(random_int(0, panel.count() - 1), special);
+    const Tensor wide(DType::kF32, {37, width});
+    halves.widen(panel.view().data, 37, wide.view().as<float>());
+    ASSERT_TRUE(matches(wide, panel.values()));
+    for (int64_t rows = 1; rows <= kFewHalfRows; ++rows) {
+      const Tensor x = Tensor::random(DType::kF32, {rows, 37}, -1, 1);
+      const Tensor got(DType::kF32, {rows, width});
+      const Tensor wanted(DType::kF32, {rows, width});
+      halves.multiply({x.view().data, 37, panel.view().data, 37}, nullptr,
+                      {got.view().as<float>(), width, rows, width});
+      loops.multiply_floats({x.view().data, 37, wide.view().data, 37}, nullptr,
+                            {wanted.view().as<float>(), width, rows, width});
+      EXPECT_TRUE(matches(got, wanted.values()));
+    }
   }
 }
 

@@ -97,7 +97,7 @@ TEST_P(Movement, EveryKernelSurvivesRandomOperands) {
   int accepted = 0;
   for (int round = 0; round < 3000; ++round) {
     std::vector<Tensor> inputs;
-    for (int64_t count = random_int(0, 4); count > 0; --count) inputs.push_back(operand(Layout::kAnyInput));
+    for (int64_t count = random_int(0, 6); count > 0; --count) inputs.push_back(operand(Layout::kAnyInput));
     const std::vector outputs{operand(Layout::kScattered)};
     for (const Status& status :
          {run(fb::CopyT(), inputs, outputs), run(fb::GatherT(), inputs, outputs), run(fb::ScatterT(), inputs, outputs),

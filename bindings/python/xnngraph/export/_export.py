@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import json
 import os
 import tempfile
@@ -55,6 +56,8 @@ def export(
     if not os.path.isdir(os.path.dirname(destination) or "."):
         raise Error(f"the folder of {destination} does not exist", ErrorCode.IO)
 
+    tell = functools.cache(report)  # Once for each stage.
+
     with _stage("Loading the model", report):
         import torch
 
@@ -69,9 +72,13 @@ def export(
         programs = job.programs()
     with _stage("Lowering", report), tempfile.TemporaryDirectory(prefix="xnngraph-") as folder:
         bare = os.path.join(folder, "model.xnng")
+        if most_mb := options.get("most_mb"):
+            attached = (blobs | _replay.blobs(calls, 0)).values()
+            options["most_mb"] = max(most_mb - sum(len(blob) + 256 for blob in attached) / 1e6, 1e-6)
+        options.setdefault("progress", lambda stage, done, total: tell(stage.capitalize()))
         lowered = lower(programs, bare, **options)
         report("Checking")
-        decibels = _replay.compare(bare, calls, is_quantized=bool(options.get("quantize")))
+        decibels = _replay.compare(bare, calls, is_quantized=bool(options.get("quantize") or options.get("cache_bits")))
         attach(bare, destination, blobs=blobs | _replay.blobs(calls, decibels), roles=job.roles())
 
     size = os.path.getsize(destination)
