@@ -5,6 +5,7 @@ import functools
 import os
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
@@ -33,7 +34,10 @@ def source_path(source: Source) -> Iterator[bytes]:
     elif export and isinstance(source, export.ExportedProgram):
         with tempfile.TemporaryDirectory(prefix="xnngraph-") as folder:
             path = os.path.join(folder, "model.pt2")
-            export.save(source, path)
+            with warnings.catch_warnings():
+                # Said of any weight that is a view, though it only matters off the CPU.
+                warnings.filterwarnings("ignore", "No complete tensor found")
+                export.save(source, path)
             yield os.fsencode(path)
     else:
         raise TypeError(f"expected a path or the result of torch.export.export, not {type(source).__name__}")
