@@ -46,7 +46,7 @@ struct Constant {
 struct State {
   std::string name;  // Unique.
   Constant initial;
-  bool is_shared = false;  // Other methods may read it, so an update counts even if this graph does not.
+  bool is_shared = false;           // Other methods may read it, so an update counts even if this graph does not.
   DType exported_as = DType::kF32;  // 16 bits, if it is float32 only so that passes see no casts.
   XG_OP(State);
 };

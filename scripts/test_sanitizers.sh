@@ -10,7 +10,8 @@ fixed_addresses=()
 if setarch -R true 2> /dev/null; then fixed_addresses=(setarch -R); fi
 
 build_preset asan
-UBSAN_OPTIONS=print_stacktrace=1 "${fixed_addresses[@]}" \
+# The test left out counts to a template's limits, which takes minutes when instrumented.
+GTEST_FILTER=-ChatTemplate.IsBoundedInTimeMemoryAndDepth UBSAN_OPTIONS=print_stacktrace=1 "${fixed_addresses[@]}" \
   ctest --test-dir build/asan --output-on-failure --no-tests=error --parallel "$(getconf _NPROCESSORS_ONLN)"
 
 build_preset tsan runtime_test

@@ -1,4 +1,8 @@
-"""Runs clang-tidy on the files of a build, and skips those that passed before with the same content."""
+"""Runs clang-tidy on the files of a build, and skips those that passed before with the same content.
+
+It takes them in the batches that they are compiled in, since most of the time goes to headers. Files or folders that
+are named are taken singly, which also shows a missing #include or an unused using-declaration.
+"""
 
 import argparse
 import functools
@@ -26,7 +30,7 @@ SETTINGS = [
 
 
 def compile_flags(command: str) -> list[str]:
-    """The flags that affect parsing. Without the precompiled header, a missing #include shows."""
+    """The flags that affect parsing, without the precompiled header."""
     words = shlex.split(command)
     flags = ["-DHWY_COMPILE_ONLY_STATIC"]  # A kernel reads the same for every SIMD target.
     for word, following in zip(words, words[1:], strict=False):
@@ -80,21 +84,21 @@ def main() -> int:
     parser.add_argument("--build", type=Path, required=True, help="a folder with compile_commands.json")
     parser.add_argument("--cache", type=Path, required=True, help="where passes are remembered")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
-    parser.add_argument("paths", type=Path, nargs="*", default=[ROOT], help="files or folders (default: all)")
+    parser.add_argument("paths", type=Path, nargs="*", help="files or folders (default: all)")
     arguments = parser.parse_args()
     arguments.cache.mkdir(parents=True, exist_ok=True)
 
     commands = json.loads((arguments.build / "compile_commands.json").read_text())
-    flags = {file: compile_flags(entry["command"]) for entry in commands for file in unbatched(Path(entry["file"]))}
-    files = [
-        file
-        for file in sorted(flags)
-        if not file.is_relative_to(arguments.build.resolve())
-        and any(file.is_relative_to(path.resolve()) for path in arguments.paths)
-    ]
+    build, named = arguments.build.resolve(), [path.resolve() for path in arguments.paths]
+    flags = {
+        source if named else Path(entry["file"]): compile_flags(entry["command"])
+        for entry in commands
+        for source in unbatched(Path(entry["file"]))
+        if not source.is_relative_to(build) and any(source.is_relative_to(path) for path in named or [ROOT])
+    }
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        results = list(pool.map(lambda file: passes(file, flags[file], arguments.cache), files))
-    print(f"clang-tidy: {sum(results)} of {len(results)} files pass")
+        results = list(pool.map(lambda file: passes(file, flags[file], arguments.cache), sorted(flags)))
+    print(f"clang-tidy: {sum(results)} of {len(results)} pass")
     return 0 if results and all(results) else 1
 
 

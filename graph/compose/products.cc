@@ -30,8 +30,9 @@ Value int8_product(const Builder& b, Value x, Value weight, DType dtype) {
 }  // namespace
 
 Value matrix_product(const Builder& b, Value lhs, Value rhs) {
-  if (size_of(lhs->dtype) >= 4 && !is_float(lhs->dtype) && (is_widened(lhs, DType::kI8) || is_widened(lhs, DType::kU8)) && is_widened(rhs, DType::kI8) &&
-      rhs->rank() == 2 && rhs->shape[0].is_static() && rhs->shape[0] != Size(0)) {
+  if (size_of(lhs->dtype) >= 4 && !is_float(lhs->dtype) &&
+      (is_widened(lhs, DType::kI8) || is_widened(lhs, DType::kU8)) && is_widened(rhs, DType::kI8) && rhs->rank() == 2 &&
+      rhs->shape[0].is_static() && rhs->shape[0] != Size(0)) {
     return int8_product(b, lhs->input(0), b.transpose(rhs->input(0), 0, 1), lhs->dtype);
   }
   if (!is_float(lhs->dtype)) {

@@ -252,7 +252,8 @@ Agreement Agreement::among(const std::vector<const graph::Graph*>& methods, cons
   for (const graph::Graph* method : methods) {
     has_cache = passes::choose_cache_formats(*method, options.cache_bits, agreement.caches) || has_cache;
   }
-  if (!has_cache && options.cache_bits != 0) fail(Code::kInvalidArgument, "--cache-bits needs a model whose attention reads state");
+  if (!has_cache && options.cache_bits != 0)
+    fail(Code::kInvalidArgument, "--cache-bits needs a model whose attention reads state");
   return agreement;
 }
 

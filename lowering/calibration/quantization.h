@@ -32,8 +32,8 @@ struct QuantizationReport {
   std::optional<Distance> distance;
 };
 
-// The same, and if they ask for anything a comparison with the float model: on the calibration calls, or else on text that a decoder
-// writes, or else on the archive's sample inputs, or else on made-up ones.
+// The same, and if they ask for anything a comparison with the float model: on the calibration calls, or else on text
+// that a decoder writes, or else on the archive's sample inputs, or else on made-up ones.
 QuantizationReport quantize_and_measure(graph::Graph& graph, const formats::SharedBytes& archive,
                                         const Agreement& agreement, const LowerOptions& options);
 

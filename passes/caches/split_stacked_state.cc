@@ -53,7 +53,8 @@ Values parts_of_state(const Builder& b, Value state) {
     initial.data += index * initial.strides[0] * static_cast<int64_t>(size_of(initial.dtype));
     initial.sizes.erase(initial.sizes.begin());
     initial.strides.erase(initial.strides.begin());
-    parts.push_back(b.make(State{cat(state->as<State>()->name, '[', index, ']'), {initial}, false, state->as<State>()->exported_as}));
+    parts.push_back(b.make(
+        State{cat(state->as<State>()->name, '[', index, ']'), {initial}, false, state->as<State>()->exported_as}));
   }
   return parts;
 }

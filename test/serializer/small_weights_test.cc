@@ -31,7 +31,8 @@ TEST_F(SmallWeights, AsymmetricGroupsAreASymmetricProductAndASmallOne) {
   const Value scales = cast(weights({24, 3}, 0.01, 0.1, DType::kBF16), DType::kF32);
   const Value weight =
       make(Dequantize{kInt4}, {weights({24, 96}, -8, 7, DType::kI8), scales, weights({24, 3}, -3, 3, DType::kI8)});
-  check({linear(dynamic_round_trip(*this, random({2, dim("tokens"), 96}), 1), weight, weights({24}))}, {.tolerance = 5e-3});
+  check({linear(dynamic_round_trip(*this, random({2, dim("tokens"), 96}), 1), weight, weights({24}))},
+        {.tolerance = 5e-3});
   EXPECT_THAT(steps(), ::testing::HasSubstr("XNNConvert+XNNFullyConnected"));
   EXPECT_LT(data_bytes(), 24 * 96 + 2000U);
 }
