@@ -21,7 +21,7 @@ using graph::Value;
 using passes::WeightFormat;
 
 constexpr size_t kTextLength = 192;
-constexpr size_t kTextsToCalibrate = 24;
+constexpr size_t kTextsToCalibrate = 32;
 constexpr size_t kTextsToChoose = 8;
 constexpr size_t kTextsToReport = 3;
 
