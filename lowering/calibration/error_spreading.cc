@@ -65,11 +65,14 @@ ErrorSpreader::ErrorSpreader(const InputMoments& moments)
   double mean = 0;
   for (int64_t column = 0; column < columns_; ++column) mean += moment(column, column) / static_cast<double>(columns_);
   if (!std::isnormal(static_cast<float>(mean))) return;
-  // The fewer the rows, the less the chance agreements among their columns are to be trusted.
-  const auto damping =
-      static_cast<float>(std::max(0.02, 0.1 * static_cast<double>(columns_) / static_cast<double>(moments.rows_)));
+  // The fewer the rows, the less the chance agreements among their columns are to be trusted. Each column is damped by
+  // its own size, since a few loud ones make up most of the mean.
+  constexpr float kQuietest = 0.002F;
+  const float damping = std::max(0.02F, 0.4F * (static_cast<float>(columns_) / static_cast<float>(moments.rows_)));
   const auto unit = static_cast<float>(1 / mean);
-  for (int64_t column = 0; column < columns_; ++column) importance_[column] = moment(column, column) * unit + damping;
+  for (int64_t column = 0; column < columns_; ++column) {
+    importance_[column] = moment(column, column) * unit * (1 + damping) + kQuietest;
+  }
   std::iota(order_.begin(), order_.end(), 0);
   std::ranges::stable_sort(order_, {}, [&](int64_t column) { return importance_[column]; });
 
