@@ -66,7 +66,25 @@ bool bounds_matter(const xnn::Node& node, const xnn::Value& output) {
          quantized(node.max) < static_cast<float>(range.highest);
 }
 
+// ExecuTorch leaves an int8 ReLU6 as a node of its own, which the convolution before it can apply for nothing.
+bool absorbs(const xnn::CheckedGraph& graph, const xnn::Node& layer, const xnn::Node& clamp) {
+  const xnn::Value& from = graph.values[layer.output];
+  const xnn::Value& to = graph.values[clamp.output];
+  return clamp.kind == xnn::XNodeUnion::XNNClamp && clamp.inputs[0] == layer.output &&
+         layer.family == Family::kConvolution && !layer.is_bounded() && from.datatype == XNNDatatype::qint8 &&
+         to.datatype == from.datatype && to.scale == from.scale && to.zero_point == from.zero_point;
+}
+
 std::vector<Unit> form_units(const xnn::CheckedGraph& graph) {
+  std::vector<uint32_t> readers(graph.values.size());
+  for (const xnn::Node& node : graph.nodes) {
+    for (const uint32_t input : node.used_inputs()) {
+      if (input != kNoId) ++readers[input];
+    }
+  }
+  for (const uint32_t external : graph.externals) {
+    if (external != kNoId) ++readers[external];
+  }
   std::vector<Unit> units;
   std::vector<const xnn::Node*> quantizers(graph.values.size());
   for (const xnn::Node& node : graph.nodes) {
@@ -79,6 +97,11 @@ std::vector<Unit> form_units(const xnn::CheckedGraph& graph) {
                          graph.input(units.back().nodes.back(), 1).datatype == graph.input(node, 1).datatype;
       if (!joins) units.push_back({.nodes = {*quantizer}});
       units.back().nodes.push_back(node);
+    } else if (!units.empty() && absorbs(graph, units.back().nodes.back(), node) && readers[node.inputs[0]] == 1) {
+      xnn::Node& layer = units.back().nodes.back();
+      layer.output = node.output;
+      layer.min = node.min;
+      layer.max = node.max;
     } else {
       units.push_back({.nodes = {node}});
     }

@@ -198,6 +198,23 @@ TEST(Accuracy, TheLowestWeightsAndInputsDoNotOverflow) {
   }
 }
 
+TEST(Accuracy, AClampAfterAnInt8ConvolutionBoundsOnlyItsOwnResult) {
+  for (const bool is_read_twice : {false, true}) {
+    XnnBuilder b;
+    const auto bytes = [&] { return b.per_tensor(b.value({}, Datatype::qint8), 1); };
+    const uint32_t x = b.unary(XNNConvert, b.input({1, 1, 3, 1}), bytes());
+    const std::vector<int8_t> doubling = {0, 0, 0, 0, 2, 0, 0, 0, 0};
+    const uint32_t filter = b.per_tensor(b.constant({1, 3, 3, 1}, doubling, Datatype::qint8), 1);
+    const uint32_t y = b.node(XNNConv2d, XnnBuilder::convolution(x, filter, 1, 1), bytes());
+    const uint32_t clamped = b.unary(XNNClamp, y, bytes());
+    b.bound_last_node(0, 6);
+    const uint32_t result = b.unary(XNNConvert, clamped);
+    b.output(is_read_twice ? b.binary(XNNAdd, result, b.unary(XNNConvert, y)) : result);
+    const Floats wanted = is_read_twice ? Floats{-4, 8, 16} : Floats{0, 4, 6};
+    on_both_engines(b, {{{1, 1, 3, 1}, {-2, 2, 5}}}, [&](const Floats& got) { EXPECT_EQ(got, wanted); });
+  }
+}
+
 // Equal terms round the same way each time, which is the worst case.
 TEST(Accuracy, LongSumsDoNotDrift) {
   constexpr uint32_t kSide = 300;
