@@ -14,7 +14,7 @@ function(xg_install_merged target file_name)
 endfunction()
 
 xg_install_merged(xnngraph_merged_archive libxnngraph.a $<TARGET_FILE:xg_runtime> $<TARGET_FILE:xg_schema>
-  $<TARGET_FILE:xg_base> ${xg_xnnpack_archives} ${xg_cpuinfo_archives} ${xg_highway_archives} ${xg_xxhash_archives})
+  $<TARGET_FILE:xg_base> ${xg_xnnpack_archives} ${xg_cpuinfo_archives} ${xg_highway_archives} ${xg_kissfft_archives} ${xg_xxhash_archives})
 
 # A C program that links the archive needs the C++ library too.
 set(cxx_libraries ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
