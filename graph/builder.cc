@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "graph/reference/interpreter.h"
 
 namespace xg::graph {
 namespace {
@@ -45,6 +46,42 @@ void Builder::output(const std::string& name, Value value) const { graph_->outpu
 
 void Builder::check(Value condition, const std::string& message) const {
   graph_->checks.push_back(make(Check{message}, {condition}));
+}
+
+Size Builder::measure(Value value, const Size& most, int64_t least) const {
+  const auto* known = value->as<SizeValue>();
+  if (known == nullptr) return measure_each(reshape(value, {1}), most, least)[0];
+  graph_->require(at_most(least, known->size), cat("the size ", known->size.text(), " must be at least ", least));
+  return known->size;
+}
+
+Shape Builder::measure_each(Value vector, const Size& most, int64_t least) const {
+  // Large enough for the windows that may follow, since XNNGraphs are declared at the example's sizes.
+  constexpr int64_t kExample = 64;
+  XG_REQUIRE(vector->rank() == 1 && !is_float(vector->dtype), "sizes must be integers");
+  vector = cast(vector, DType::kI64);
+  if (vector->is_constant) {
+    const Dims sizes = evaluate_constant(vector).integers();
+    for (const int64_t size : sizes) XG_REQUIRE(size >= least, "the size ", size, " must be at least ", least);
+    return to_shape(sizes);
+  }
+  for (const Value check : graph_->checks) {
+    const auto* earlier = check->as<Measure>();
+    if (earlier != nullptr && check->input(0) == vector && earlier->symbols[0].lowest() >= least)
+      return earlier->symbols;
+  }
+  const int64_t highest = most.is_static() ? most.value() : most.highest();
+  Shape symbols(vector->shape[0].value(), least);
+  if (symbols.empty()) return symbols;
+  if (highest <= least) {
+    check(binary(Fn::kEqual, vector, integer(least)), cat("a size must be ", least));
+    return symbols;
+  }
+  const int64_t example = std::clamp(std::clamp<int64_t>(most.example(), 2, kExample), least, highest);
+  for (Size& symbol : symbols)
+    symbol = Size::symbol(cat("measured_", graph_->next_serial()), least, highest, example, true);
+  graph_->checks.push_back(make(Measure{symbols}, {vector}));
+  return symbols;
 }
 
 Value Builder::constant(Tensor tensor) const { return make(Constant{std::move(tensor)}); }

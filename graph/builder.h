@@ -18,6 +18,10 @@ class Builder {
   Value input(const std::string& name, DType dtype, Shape shape) const;
   void output(const std::string& name, Value value) const;
   void check(Value condition, const std::string& message) const;
+  // A size that is known only once `value`, a single integer, has been computed. The call fails unless it is at least
+  // `least`. `most` is a bound that the caller knows to hold.
+  Size measure(Value value, const Size& most = INT64_MAX, int64_t least = 0) const;
+  Shape measure_each(Value vector, const Size& most = INT64_MAX, int64_t least = 0) const;
 
   Value constant(Tensor tensor) const;
   Value scalar(double value, DType dtype = DType::kF32) const;

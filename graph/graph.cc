@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "graph/bodies.h"
 #include "graph/canonical.h"
 #include "graph/shape_rules.h"
 
@@ -34,12 +35,15 @@ size_t hash_of(const Op& op, const Values& operands) {
   }
   if (const auto* state = std::get_if<State>(&op)) mix(std::hash<std::string>()(state->name));
   if (const auto* slice = std::get_if<Slice>(&op)) mix(slice->start.hash());
+  if (const auto* input = std::get_if<Input>(&op)) mix(std::hash<std::string>()(input->name));
   if (const auto* size = std::get_if<SizeValue>(&op)) mix(size->size.hash());
   return hash;
 }
 
+bool is_root(const Node& node) { return node.is<Input>() || node.is<State>() || node.has_several_results(); }
+
 bool is_constant(const Node& node) {
-  if (node.is<Input>() || node.is<State>() || !is_static(node.shape)) return false;
+  if (is_root(node) || node.is<Measure>() || !is_static(node.shape)) return false;
   if (const auto* size = node.as<SizeValue>()) return size->size.is_static();
   if (const auto* slice = node.as<Slice>(); slice != nullptr && !slice->start.is_static()) return false;
   if (const auto* pad = node.as<Pad>(); pad != nullptr && !is_static(pad->before)) return false;
@@ -51,7 +55,7 @@ void check_limits(Graph& graph, const ValueType& type) {
   Size bytes = static_cast<int64_t>(size_of(type.dtype));
   for (const Size& size : type.shape) {
     if (size.lowest() < 0) graph.require(at_most(0, size), cat("size ", size.text(), " must not be negative"));
-    bytes = bytes * std::max<int64_t>(size.example(), 1);
+    if (!size.is_from_data()) bytes = bytes * std::max<int64_t>(size.example(), 1);
   }
   if (bytes.value() > kMaxTensorBytes) {
     refuse("a tensor of shape ", text(type.shape), " is above the limit of ", format_bytes(kMaxTensorBytes));
@@ -105,12 +109,26 @@ std::string Node::op_name() const {
   return std::visit([]<typename T>(const T&) { return T::kName; }, op);
 }
 
+const Bodies& Node::bodies() const {
+  static const Bodies kNone;
+  return is<Branch>() ? as<Branch>()->bodies : is<Loop>() ? as<Loop>()->bodies : kNone;
+}
+
+Values Body::live_nodes() const {
+  Values roots = checks;
+  for (const Port& output : outputs) roots.push_back(output.value);
+  return topological_order(roots);
+}
+
 Graph::Graph() { set_origin(Origin{}); }
 Graph::Graph(Graph&&) noexcept = default;
 Graph& Graph::operator=(Graph&&) noexcept = default;
 Graph::~Graph() = default;
 
 Value Graph::add(Op op, Values operands) {
+  if (open_body_ != nullptr) {
+    for (Value& operand : operands) operand = open_body_->capture(operand);
+  }
   const size_t hash = hash_of(op, operands);
   for (auto [entry, end] = by_hash_.equal_range(hash); entry != end; ++entry) {
     if (entry->second->inputs == operands && entry->second->op == op) return entry->second;
@@ -127,13 +145,18 @@ Value Graph::add(Op op, Values operands) {
   if (nodes_.size() >= kMaxNodes) refuse("the graph has more than ", kMaxNodes, " nodes");
   node.id = static_cast<uint32_t>(nodes_.size());
   node.is_constant = is_constant(node);
+  if (is_root(node) || std::ranges::any_of(node.inputs, [](Value input) { return input->scope != 0; })) {
+    node.scope = open_body_ == nullptr || node.is<State>() ? 1 : open_body_->scope();
+  }
   return by_hash_.emplace(hash, &nodes_.emplace_back(std::move(node)))->second;
 }
 
 void Graph::set_origin(Origin origin) { origin_ = &origins_.emplace_back(std::move(origin)); }
 
 void Graph::require(const Size& condition, const std::string& text) {
-  XG_REQUIRE(condition.example() != 0, text);
+  const bool is_example_real =
+      condition.is_static() || (depth_ == 0 && !examples_are_guesses && !condition.is_from_data());
+  XG_REQUIRE(condition.example() != 0 || !is_example_real, text);
   if (condition.is_static() || condition.lowest() > 0) return;
   const auto same = [&](const Guard& guard) { return guard.condition == condition; };
   if (std::none_of(guards.begin(), guards.end(), same)) guards.push_back({condition, text});
@@ -143,6 +166,7 @@ Size Graph::unify(const Size& a, const Size& b, std::string_view what) {
   if (a == b) return a;
   require(equals(a, b), cat(what, " must be equal: ", a.text(), " and ", b.text()));
   if (a.is_static() || b.is_static()) return a.is_static() ? a : b;
+  if (a.is_from_data() != b.is_from_data()) return a.is_from_data() ? b : a;
   const std::string first = a.text();
   const std::string second = b.text();
   return std::pair(first.size(), first) < std::pair(second.size(), second) ? a : b;
@@ -195,7 +219,15 @@ std::string to_text(const Node& node) {
     line += cat(" within [", quantize->range.min, ", ", quantize->range.max, "]");
   if (const auto* dequantize = node.as<Dequantize>())
     line += cat(" within [", dequantize->range.min, ", ", dequantize->range.max, "]");
-  return node.origin->node.empty() ? line : cat(line, "  # ", node.origin->node);
+  if (const auto* measure = node.as<Measure>()) line += cat(" as ", text(measure->symbols));
+  if (!node.origin->node.empty()) line += cat("  # ", node.origin->node);
+  for (const auto& body : node.bodies()) {
+    line += "\n{";
+    for (const Value inner : body->live_nodes()) line += cat('\n', to_text(*inner));
+    for (const Port& output : body->outputs) line += cat("\ngives %", output.value->id);
+    line += "\n}";
+  }
+  return line;
 }
 
 std::string to_text(const Graph& graph) {

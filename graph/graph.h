@@ -36,6 +36,7 @@ struct Node {
   Shape shape;
   const Origin* origin = nullptr;  // Never null in a graph.
   bool is_constant = false;        // Depends on no input, state or symbol, so it can be computed while lowering.
+  uint32_t scope = 0;              // The body that it was built in; 1 for none, and 0 if any may compute it.
 
   int rank() const { return static_cast<int>(shape.size()); }
   Value input(size_t index) const { return inputs.at(index); }
@@ -51,6 +52,9 @@ struct Node {
   }
   bool is(Fn fn) const { return is<Elementwise>() && as<Elementwise>()->fn == fn; }
   bool is_view() const { return is<Reshape>() || is<Permute>() || is<Slice>() || is<Broadcast>() || is<Unfold>(); }
+
+  const Bodies& bodies() const;  // Of a Branch or a Loop.
+  bool has_several_results() const { return is<Branch>() || is<Loop>() || is<Custom>(); }
 
   std::string op_name() const;  // "Conv", or for an elementwise node its function: "Add".
 };
@@ -75,11 +79,24 @@ struct StateUpdate {
   Value value;
 };
 
-// A condition on the input sizes, which holds when it is not 0.
+// A condition on sizes, which holds when it is not 0.
 struct Guard {
   Size condition;
   std::string text;
 };
+
+// What a Branch or a Loop runs: other roots among the nodes of the same graph. It has no state. It may use the symbols
+// of whatever runs it, but no value of theirs that is not passed in, constants aside.
+struct Body {
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  Values checks;
+  std::vector<Guard> guards;
+
+  Values live_nodes() const;
+};
+
+class OpenBody;
 
 // A functional program. It owns every node made for it; the live ones are those that outputs, updates and checks reach.
 class Graph {
@@ -89,12 +106,13 @@ class Graph {
   Graph& operator=(Graph&&) noexcept;
   ~Graph();
 
-  std::vector<Port> inputs;  // Every symbol is a * symbol + b on some axis of one.
+  std::vector<Port> inputs;  // Every symbol that is not measured is a * symbol + b on some axis of one.
   std::vector<Port> outputs;
   std::vector<StateUpdate> updates;
-  Values checks;
+  Values checks;  // Check and Measure nodes. They come first and in this order, so a symbol is bound before its use.
   std::vector<Guard> guards;
-  std::vector<std::string> notes;  // Where the result may differ from PyTorch's, for the user.
+  std::vector<std::string> notes;     // Where the result may differ from PyTorch's, for the user.
+  bool examples_are_guesses = false;  // While it is set, a guard may fail at the example's sizes.
 
   // Checks the operands, throwing if they do not fit the op, and returns the result. That is an existing node if there
   // is an equal one, and may be a simpler one: a reshape of a reshape is one reshape, and one that changes nothing is
@@ -105,7 +123,8 @@ class Graph {
   void set_origin(Origin origin);
   void set_origin(const Origin* origin) { origin_ = origin; }
 
-  // Adds a guard, unless the ranges already prove the condition. Throws if it fails for the example inputs.
+  // Adds a guard, unless the ranges already prove the condition. Throws if it is known to fail for the example
+  // inputs.
   void require(const Size& condition, const std::string& text);
   // Requires a == b, and returns the simpler. `what` names them in the error.
   Size unify(const Size& a, const Size& b, std::string_view what);
@@ -119,7 +138,19 @@ class Graph {
   // Every node's id is below this.
   size_t id_limit() const { return nodes_.size(); }
 
+  // The innermost body that is being built, or null.
+  OpenBody* open_body() const { return open_body_; }
+  // A number that it has not given before.
+  uint32_t next_serial() { return ++serial_; }
+
  private:
+  friend class OpenBody;
+  friend class OutsideBodies;
+  friend class InsideBody;
+
+  OpenBody* open_body_ = nullptr;
+  int depth_ = 0;  // Of bodies, which the example inputs may never run.
+  uint32_t serial_ = 1;
   std::deque<Node> nodes_;
   std::deque<Origin> origins_;
   const Origin* origin_ = nullptr;

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
@@ -44,6 +45,9 @@ struct Constant {
 
 // What a piece of state holds when a call starts. See Graph::updates.
 struct State {
+  // One int64 that starts as the session's seed.
+  static constexpr const char* kSeedName = "the random seed";
+
   std::string name;  // Unique.
   Constant initial;
   bool is_shared = false;           // Other methods may read it, so an update counts even if this graph does not.
@@ -289,6 +293,27 @@ struct Rope {
   XG_OP(Rope);
 };
 
+// (gates [T, B, G * H], weight, state [S, B, H], for a GRU the bias [H] of its candidate's hidden share), giving
+// [T + S, B, H]: the hidden vector after each step, and then the final state. `gates` is the input's share, in
+// PyTorch's order. The state is the hidden vector, and for an LSTM then the cell's. The weight is [ceil(H / kBlock), H,
+// G, kBlock]: for a block of units, what each element of the hidden vector adds to each gate.
+struct Recurrent {
+  enum class Cell : uint8_t { kLstm, kGru, kTanh, kRelu };
+  static constexpr int64_t kBlock = 16;
+  static constexpr int64_t gates(Cell cell) { return cell == Cell::kLstm ? 4 : cell == Cell::kGru ? 3 : 1; }
+
+  Cell cell;
+  XG_OP(Recurrent);
+};
+
+// (real [..., L], imaginary [..., L]), float32 or float64: both parts [2, ..., count] of the first frequencies of the
+// discrete Fourier transform. Neither direction is scaled.
+struct Fourier {
+  Size count;
+  bool is_inverse = false;
+  XG_OP(Fourier);
+};
+
 // ---- Quantization
 //
 // A scale (float32) and a zero point (float32, or any integer dtype) have one shape: rank 0, or the tensor's rank with
@@ -352,12 +377,57 @@ struct Check {
   XG_OP(Check);
 };
 
+// (int64 [N]): gives N symbols these values, and fails the call if one is outside its range. See Graph::checks.
+struct Measure {
+  Shape symbols;
+  XG_OP(Measure);
+};
+
+// ---- Several results
+//
+// The node itself is an int64 vector: a count, and then the shapes of its results, which ResultOf nodes take.
+
+struct Body;
+using Bodies = std::vector<std::shared_ptr<const Body>>;
+
+// (rank-0 bool, operands...): runs the first body on the operands if it is true, and else the second.
+struct Branch {
+  Bodies bodies;
+  XG_OP(Branch);
+};
+
+// (rank-0 int64 limit, rank-0 bool, carried..., operands...). While the count of iterations is below the limit and the
+// bool is true, the body takes (count, carried..., operands...) and gives (bool, carried..., rows...). The results are
+// the carried values, and then each kind of row, stacked.
+struct Loop {
+  Bodies bodies;
+  size_t carried;
+  XG_OP(Loop);
+};
+
+// A function that the application provides.
+struct Custom {
+  std::string name;
+  std::vector<std::string> arguments;
+  std::vector<DType> dtypes;  // Of its results.
+  std::vector<int> ranks;
+  XG_OP(Custom);
+};
+
+struct ResultOf {
+  size_t index;
+  DType dtype;
+  Shape shape;
+  XG_OP(ResultOf);
+};
+
 #undef XG_OP
 
-using OpVariant = std::variant<Input, Constant, State, SizeValue, Iota, Elementwise, Where, Cast, Clamp, Reshape,
-                               Permute, Slice, Broadcast, Unfold, Concat, Pad, Gather, Scatter, Linear, MatMul, Conv,
-                               ConvTranspose, MaxPool, AvgPool, Resize, Resample, Reduce, Scan, Sort, Normalize,
-                               Attention, Rope, Quantize, Dequantize, ChooseQParams, PackInt4, Check>;
+using OpVariant =
+    std::variant<Input, Constant, State, SizeValue, Iota, Elementwise, Where, Cast, Clamp, Reshape, Permute, Slice,
+                 Broadcast, Unfold, Concat, Pad, Gather, Scatter, Linear, MatMul, Conv, ConvTranspose, MaxPool, AvgPool,
+                 Resize, Resample, Reduce, Scan, Sort, Normalize, Attention, Rope, Quantize, Dequantize, ChooseQParams,
+                 PackInt4, Check, Recurrent, Fourier, Measure, Branch, Loop, Custom, ResultOf>;
 
 // Any one op. Its members are in ops.cc, since those of so wide a variant take seconds to compile wherever they are
 // used.

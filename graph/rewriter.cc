@@ -21,7 +21,7 @@ size_t Rewriter::run(Graph& graph, const Rule& rule) {
   }
   for (Port& output : graph.outputs) output.value = rewritten[output.value->id];
   for (Value& check : graph.checks) check = rewritten[check->id];
-  std::erase_if(graph.checks, [](Value check) { return !check->is<Check>(); });
+  std::erase_if(graph.checks, [](Value check) { return !check->is<Check>() && !check->is<Measure>(); });
   std::erase_if(graph.updates, [&](const StateUpdate& update) { return rewritten[update.state->id] == nullptr; });
   for (StateUpdate& update : graph.updates) update.value = rewritten[update.value->id];
   return rewriter.replaced_;

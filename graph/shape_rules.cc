@@ -1,34 +1,20 @@
 #include "graph/shape_rules.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/error.h"
 #include "graph/builder.h"
+#include "graph/operand_checks.h"
 
 namespace xg::graph {
 namespace {
 
 constexpr int64_t kMaxWindow = INT32_MAX;
 
-bool admits(Domain domain, DType dtype) {
-  if (is_half(dtype)) return false;
-  switch (domain) {
-    case Domain::kFloats:
-      return is_float(dtype);
-    case Domain::kIntegers:
-      return !is_float(dtype) && dtype != DType::kBool;
-    case Domain::kIntegersAndBool:
-      return !is_float(dtype);
-    case Domain::kNumbers:
-      return dtype != DType::kBool;
-    default:
-      return true;
-  }
-}
-
-class Rules {
+class Rules : private OperandChecks {
  public:
-  Rules(Graph& graph, const Values& operands) : graph_(graph), in_(operands) {}
+  Rules(Graph& graph, const Values& operands) : OperandChecks(graph, operands) {}
 
   ValueType operator()(const Input& op) { return {op.dtype, op.shape}; }
   ValueType operator()(const Constant& op) { return {op.tensor.dtype, to_shape(op.tensor.sizes)}; }
@@ -237,6 +223,26 @@ class Rules {
     for (const int i : {1, 2}) broadcasts_to(in_[i], in_[0]->shape);
     return {DType::kF32, in_[0]->shape};
   }
+  ValueType operator()(const Recurrent& op) {
+    const size_t operands = op.cell == Recurrent::Cell::kGru ? 4 : 3;
+    all_float32(operands, operands);
+    const Shape& state = ranked(in_[2], 3)->shape;
+    const int64_t gates = Recurrent::gates(op.cell);
+    same_shape(in_[0], {size_on(in_[0], 0), state[1], state[2] * gates});
+    same_shape(in_[1], {ceil_divide(state[2], Recurrent::kBlock), state[2], gates, Recurrent::kBlock});
+    graph_.unify(state[0], op.cell == Recurrent::Cell::kLstm ? 2 : 1, "the parts of a recurrent state");
+    vectors_from(3, state[2]);
+    return with_size(in_[2], 0, in_[0]->shape[0] + state[0]);
+  }
+  ValueType operator()(const Fourier& op) {
+    all_floats(2, 2);
+    same_shape(in_[1], in_[0]->shape);
+    graph_.require(at_most(op.count, size_on(in_[0], in_[0]->rank() - 1)),
+                   "a transform has no more frequencies than samples");
+    ValueType type = with_size(in_[0], in_[0]->rank() - 1, op.count);
+    type.shape.insert(type.shape.begin(), 2);
+    return type;
+  }
 
   ValueType operator()(const Quantize& op) {
     quant_parameters(op.range);
@@ -266,91 +272,26 @@ class Rules {
     need(0, DType::kBool);
     return {DType::kBool, {}};
   }
+  ValueType operator()(const Measure& op) {
+    only();
+    need(0, DType::kI64);
+    vectors_from(0, std::ssize(op.symbols));
+    return {DType::kI64, in_[0]->shape};
+  }
+  // The compositions that make these give them operands that fit.
+  ValueType operator()(const Branch& op) { return shapes_of(op.bodies.at(0)->outputs, 0, SIZE_MAX); }
+  ValueType operator()(const Loop& op) { return shapes_of(op.bodies.at(0)->outputs, 1, op.carried + 1); }
+  ValueType operator()(const Custom& op) {
+    return {DType::kI64, {std::accumulate(op.ranks.begin(), op.ranks.end(), 1)}};
+  }
+  ValueType operator()(const ResultOf& op) { return {op.dtype, op.shape}; }
 
  private:
-  void count(size_t least, size_t most = 0) const {
-    XG_REQUIRE(in_.size() >= least && in_.size() <= std::max(least, most), "an op was given ", in_.size(), " operands");
+  static ValueType shapes_of(const std::vector<Port>& outputs, size_t first, size_t first_row) {
+    int64_t length = 1;
+    for (size_t i = first; i < outputs.size(); ++i) length += outputs[i].value->rank() + (i >= first_row ? 1 : 0);
+    return {DType::kI64, {length}};
   }
-  Value only() const {
-    count(1);
-    return in_[0];
-  }
-  void need(size_t operand, DType dtype) const {
-    XG_REQUIRE(in_[operand]->dtype == dtype, "operand ", operand, " is ", name_of(in_[operand]->dtype), ", not ",
-               name_of(dtype));
-  }
-  DType common_dtype(size_t first = 0) const {
-    for (size_t i = first; i < in_.size(); ++i) need(i, in_[first]->dtype);
-    return in_[first]->dtype;
-  }
-  DType all_float32(size_t least, size_t most) const {
-    count(least, most);
-    need(0, DType::kF32);
-    return common_dtype();
-  }
-  DType all_floats(size_t least, size_t most) const {
-    count(least, most);
-    if (in_[0]->dtype != DType::kF64) need(0, DType::kF32);
-    return common_dtype();
-  }
-
-  static void computable(Value x) { XG_REQUIRE(!is_half(x->dtype), name_of(x->dtype), " is only a storage type"); }
-  void reducible(ReduceOp op) const {
-    const Domain domain = op == ReduceOp::kMean     ? Domain::kFloats
-                          : op < ReduceOp::kMaximum ? Domain::kNumbers
-                                                    : Domain::kAll;
-    XG_REQUIRE(admits(domain, in_[0]->dtype), "this reduction does not take ", name_of(in_[0]->dtype));
-  }
-  static Value ranked(Value x, int rank) {
-    XG_REQUIRE(x->rank() == rank, "shape ", text(x->shape), " should have rank ", rank);
-    return x;
-  }
-  static const Size& size_on(Value x, int axis) {
-    XG_REQUIRE(axis >= 0 && axis < x->rank(), "shape ", text(x->shape), " has no axis ", axis);
-    return x->shape[axis];
-  }
-  static ValueType with_size(Value x, int axis, const Size& size) {
-    size_on(x, axis);
-    ValueType type = {x->dtype, x->shape};
-    type.shape[axis] = size;
-    return type;
-  }
-  void divides(const Size& divisor, const Size& size, const std::string& text) const {
-    if (divisor == size) return;
-    XG_REQUIRE(divisor != 0, text);
-    graph_.require(equals(modulo(size, divisor), 0), text);
-  }
-  void vectors_from(size_t first, const Size& length) const {
-    for (size_t i = first; i < in_.size(); ++i)
-      graph_.unify(ranked(in_[i], 1)->shape[0], length, "the lengths of a weight or bias and its axis");
-  }
-  Value index_operand() const {
-    if (in_[1]->dtype != DType::kI32) need(1, DType::kI64);
-    return ranked(in_[1], in_[0]->rank());
-  }
-
-  Shape broadcast(Shape a, const Shape& b) const {
-    if (a.empty()) return b;
-    if (b.empty()) return a;
-    XG_REQUIRE(a.size() == b.size(), "shapes ", text(a), " and ", text(b), " differ in rank");
-    for (size_t axis = 0; axis < a.size(); ++axis) {
-      if (b[axis] != 1) a[axis] = a[axis] == 1 ? b[axis] : graph_.unify(a[axis], b[axis], "broadcast sizes");
-    }
-    return a;
-  }
-  Shape broadcast_all() const {
-    Shape shape;
-    for (const Value operand : in_) shape = broadcast(shape, operand->shape);
-    return shape;
-  }
-  void broadcasts_to(Value x, const Shape& shape) const {
-    if (x->rank() == 0) return;
-    ranked(x, static_cast<int>(shape.size()));
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (x->shape[axis] != 1) graph_.unify(x->shape[axis], shape[axis], "broadcast sizes");
-    }
-  }
-
   Size window_count(const Size& size, const Size& span, int64_t stride) const {
     if (const Size fits = at_most(span, size); fits != 1) {
       graph_.require(fits, cat("a window of ", span.text(), " must fit in a padded size of ", size.text()));
@@ -360,6 +301,8 @@ class Rules {
   void window_fits(const Window& window) const {
     ranked(in_[0], 4);
     for (int i = 0; i < 2; ++i) {
+      if (!in_[0]->shape[i + 1].is_static())
+        graph_.require(at_most(1, in_[0]->shape[i + 1]), "an image must not be empty");
       const auto [least, most] = std::minmax({window.size[i], window.stride[i], window.dilation[i]});
       XG_REQUIRE(least > 0 && most <= kMaxWindow, "a window's size, stride and dilation must be from 1 to ",
                  kMaxWindow);
@@ -413,9 +356,6 @@ class Rules {
       graph_.unify(in_[1]->shape[axis], in_[2]->shape[axis], "the counts of scales and zero points");
     }
   }
-
-  Graph& graph_;
-  const Values& in_;
 };
 
 }  // namespace

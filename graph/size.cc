@@ -111,8 +111,12 @@ Size from_atom(SizeAtom atom) {
 Size compound(Kind kind, const Size& a, const Size& b, double factor, std::string text) {
   if (a.is_static() && b.is_static()) return apply(kind, a.value(), b.value(), factor);
   const Range range = atom_range(kind, range_of(a), range_of(b), factor);
-  return from_atom({kind, std::move(text), a, b, factor, low_bound(range.low), high_bound(range.high),
-                    apply(kind, a.example(), b.example(), factor)});
+  const bool is_from_data = a.is_from_data() || b.is_from_data();
+  const bool divides = kind == Kind::kFloorDivide || kind == Kind::kModulo;
+  const int64_t example =
+      is_from_data && divides && b.example() == 0 ? 0 : apply(kind, a.example(), b.example(), factor);
+  return from_atom(
+      {kind, std::move(text), a, b, factor, low_bound(range.low), high_bound(range.high), example, is_from_data});
 }
 
 std::string grouped(const Size& size) {
@@ -185,9 +189,24 @@ Size extreme(Kind kind, const Size& a, const Size& b) {
 
 }  // namespace
 
-Size Size::symbol(const std::string& name, int64_t min, int64_t max, int64_t example) {
+Size Size::symbol(const std::string& name, int64_t min, int64_t max, int64_t example, bool is_from_data) {
   XG_REQUIRE(min <= max, "the range of size ", name, " is empty");
-  return from_atom({Kind::kSymbol, name, 0, 0, 0, min, max, example});
+  return from_atom({Kind::kSymbol, name, 0, 0, 0, min, max, example, is_from_data});
+}
+
+bool Size::is_from_data() const {
+  return std::ranges::any_of(
+      terms(), [](const Term& term) { return std::ranges::any_of(term.factors, &SizeAtom::is_from_data); });
+}
+
+void collect_symbols(const Size& size, SymbolSet& symbols) {
+  for (const Term& term : size.terms()) {
+    for (const auto& atom : term.factors) {
+      if (atom->kind == Kind::kSymbol) symbols.emplace(atom->text, atom);
+      collect_symbols(atom->a, symbols);
+      collect_symbols(atom->b, symbols);
+    }
+  }
 }
 
 Size Size::from_terms(int64_t constant, std::vector<Term> terms) {

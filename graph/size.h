@@ -25,9 +25,11 @@ class Size {
 
   Size(int64_t value = 0) : constant_(value) {}
   // `max` is INT64_MAX if unbounded. Symbols with one name are one symbol.
-  static Size symbol(const std::string& name, int64_t min, int64_t max, int64_t example);
+  static Size symbol(const std::string& name, int64_t min, int64_t max, int64_t example, bool is_from_data = false);
 
   bool is_static() const { return terms_ == nullptr; }
+  // Then its example is made up, and need not meet any condition.
+  bool is_from_data() const;
   int64_t value() const;  // Refuses a size that is not static.
   int64_t example() const;
   int64_t evaluate(const Bindings& bindings) const;
@@ -68,7 +70,12 @@ struct SizeAtom {
   int64_t lowest = 0;
   int64_t highest = 0;
   int64_t example = 0;
+  bool is_from_data = false;
 };
+
+// By name.
+using SymbolSet = std::map<std::string, std::shared_ptr<const SizeAtom>>;
+void collect_symbols(const Size& size, SymbolSet& symbols);
 
 // Division rounds as in Python.
 Size floor_divide(const Size& a, const Size& b);

@@ -5,11 +5,11 @@
 
 namespace xg::graph {
 
-std::vector<SymbolSource> symbol_sources(const Graph& graph) {
+std::vector<SymbolSource> symbol_sources(const std::vector<Port>& inputs) {
   std::vector<SymbolSource> sources;
   std::set<std::string> found;
-  for (size_t input = 0; input < graph.inputs.size(); ++input) {
-    const Shape& shape = graph.inputs[input].value->shape;
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    const Shape& shape = inputs[input].value->shape;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const std::vector<Size::Term>& terms = shape[axis].terms();
       if (terms.size() != 1 || terms[0].factors.size() != 1 || terms[0].coefficient < 0) continue;

@@ -18,6 +18,7 @@ struct SymbolSource {
 };
 
 // The first such axis for each symbol.
-std::vector<SymbolSource> symbol_sources(const Graph& graph);
+std::vector<SymbolSource> symbol_sources(const std::vector<Port>& inputs);
+inline std::vector<SymbolSource> symbol_sources(const Graph& graph) { return symbol_sources(graph.inputs); }
 
 }  // namespace xg::graph

@@ -21,6 +21,7 @@ struct Tensor {
   Dims strides;                     // In elements; may be 0 or negative.
   const std::byte* data = nullptr;  // Element 0.
   std::shared_ptr<const void> owner;
+  std::shared_ptr<const std::vector<Tensor>> results;  // Of a node that has several.
 
   // Dense tensors. Values are converted as by a cast, and their count must fit the sizes.
   static Tensor from_floats(DType dtype, Dims sizes, std::span<const double> values);

@@ -89,7 +89,7 @@ std::string quantized_text(const passes::QuantizerResult& result, QuantizeScheme
 }
 
 std::string relaxations_text(const std::vector<std::string>& notes) {
-  std::string text = notes.empty() ? "" : "May differ from PyTorch:\n";
+  std::string text = notes.empty() ? "" : "May differ from the source model:\n";
   for (const std::string& note : notes) text += cat("  ", note, '\n');
   return text;
 }

@@ -1,5 +1,7 @@
 #include "passes/passes.h"
 
+#include "graph/bodies.h"
+
 namespace xg::passes {
 namespace {
 
@@ -45,6 +47,15 @@ void run_passes(std::span<const Pass> passes, graph::Graph& graph, Tally& tally,
     if (changes > 0 && !pass.reported_as.empty()) tally[pass.reported_as] += changes;
     if (changes > 0 && watch) watch(pass.name, graph, pass.keeps_results);
   }
+  bool keeps_results = true;
+  bool has_changed = false;
+  graph::change_bodies(graph, [&](graph::Graph& inside) {
+    run_passes(passes, inside, tally, [&](std::string_view, const graph::Graph&, bool keeps) {
+      keeps_results = keeps_results && keeps;
+      has_changed = true;
+    });
+  });
+  if (has_changed && watch) watch("bodies", graph, keeps_results);
 }
 
 }  // namespace xg::passes

@@ -7,7 +7,7 @@
 #include "graph/quantized.h"
 #include "serializer/map_compiler.h"
 #include "serializer/method_writer.h"
-#include "serializer/plan.h"
+#include "serializer/scheduler.h"
 
 namespace xg::serializer {
 namespace {
@@ -208,17 +208,83 @@ class Kernels {
     return rotated;
   }
 
+  View add(const Recurrent& op) {
+    std::vector<View> inputs = {operand(0).strides[2] == 1 ? operand(0) : dense(0), dense(1), operand(2)};
+    if (node_->inputs.size() == 4) inputs.push_back(dense(3));
+    fb::RecurrentT work;
+    work.cell = static_cast<fb::Cell>(op.cell);
+    const View states = m_.allocate(node_->dtype, node_->shape);
+    m_.add_step(work, inputs, {states});
+    return states;
+  }
+
+  View add(const Fourier& op) {
+    const View parts = m_.allocate(node_->dtype, node_->shape);
+    const auto part = [&](int index) {
+      return View{parts.buffer,
+                  {parts.shape.begin() + 1, parts.shape.end()},
+                  {parts.strides.begin() + 1, parts.strides.end()},
+                  parts.strides[0] * index};
+    };
+    fb::FourierT work;
+    work.is_inverse = op.is_inverse;
+    m_.add_step(work, {operand(0), operand(1)}, {part(0), part(1)});
+    return parts;
+  }
+
+  View add(const Measure& op) {
+    fb::MeasureT work;
+    work.symbols = m_.sizes().measured_symbols(op);
+    m_.add_step(work, {operand(0)}, {});
+    return operand(0);
+  }
+
+  View add(const Branch& op) {
+    fb::BranchT work;
+    work.if_true = write_body(m_, *op.bodies[0]);
+    work.if_false = write_body(m_, *op.bodies[1]);
+    return holding(std::move(work));
+  }
+
+  View add(const Loop& op) {
+    fb::LoopT work;
+    work.body = write_body(m_, *op.bodies[0]);
+    work.carried = static_cast<uint32_t>(op.carried);
+    return holding(std::move(work));
+  }
+
+  View add(const Custom& op) {
+    fb::CustomT work;
+    work.name = op.name;
+    work.arguments = op.arguments;
+    for (const DType dtype : op.dtypes) work.dtypes.push_back(static_cast<fb::DType>(dtype));
+    work.ranks.assign(op.ranks.begin(), op.ranks.end());
+    return holding(std::move(work));
+  }
+
+  View add(const ResultOf& op) {
+    fb::ResultOfT work;
+    work.step = m_.step_of(node_->input(0));
+    work.index = static_cast<uint32_t>(op.index);
+    const View copy = m_.allocate(node_->dtype, node_->shape);
+    m_.add_step(work, {}, {copy});
+    return copy;
+  }
+
  private:
+  template <typename Work>
+  View holding(Work work) {
+    std::vector<View> inputs;
+    for (size_t i = 0; i < node_->inputs.size(); ++i) inputs.push_back(dense(i));
+    const View shapes = m_.allocate(node_->dtype, node_->shape);
+    m_.add_step(std::move(work), inputs, {shapes});
+    return shapes;
+  }
+
   View operand(size_t index) { return m_.view_of(node_->input(index)); }
   View result() { return m_.allocate_result(node_); }
 
-  View dense(size_t index) {
-    const View view = operand(index);
-    if (view.is_dense()) return view;
-    const View copy = m_.allocate(node_->input(index)->dtype, view.shape);
-    m_.copy(view, copy);
-    return copy;
-  }
+  View dense(size_t index) { return m_.dense_view_of(node_->input(index)); }
 
   View matrix(size_t index, const Shape& shape) {
     const std::optional<View> flat = operand(index).reshaped(shape);

@@ -67,14 +67,24 @@ View MethodWriter::view_of(Value value) {
   const Value contents = state != nullptr ? builder_.constant(state->initial.tensor) : value;
   fb::BufferT& buffer = *method_.buffers[index];
   if (state != nullptr) buffer.name = state->name;
+  buffer.is_seed = buffer.name == State::kSeedName;
   if (state == nullptr || !is_all_zero_bytes(contents)) buffer.data = std::make_unique<fb::Extent>(data_.add(contents));
   return views_[value] = View::dense(index, value->shape);
 }
 
 void MethodWriter::complete(Value value, const View& view, size_t output) {
   place(value, view);
-  written_.results.push_back(
-      {value, method_.steps.size() - 1, output, view.strides, view.offset - last_outputs_.at(output).offset});
+  steps_[value] = static_cast<uint32_t>(method_.steps.size() - 1);
+  const Size output_offset = output < last_outputs_.size() ? last_outputs_[output].offset : 0;
+  written_.results.push_back({value, steps_[value], output, view.strides, view.offset, output_offset});
+}
+
+View MethodWriter::dense_view_of(Value value) {
+  const View view = view_of(value);
+  if (view.is_dense()) return view;
+  const View dense = allocate(value->dtype, view.shape);
+  copy(view, dense);
+  return dense;
 }
 
 View MethodWriter::allocate(DType dtype, const Shape& shape) {

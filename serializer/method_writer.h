@@ -31,6 +31,11 @@ class MethodWriter {
   // Places a value that the last step has finished, as its output `output`.
   void complete(graph::Value value, const View& view, size_t output = 0);
 
+  // The step that has computed a value.
+  uint32_t step_of(graph::Value value) const { return steps_.at(value); }
+  // The value's view if it is dense, and else a copy.
+  View dense_view_of(graph::Value value);
+
   View allocate(DType dtype, const graph::Shape& shape);
   // Memory for a kernel's result, laid out so that a permute after it comes for free.
   View allocate_result(graph::Value value);
@@ -63,6 +68,7 @@ class MethodWriter {
   SizeTable sizes_;
   Written& written_;
   std::unordered_map<graph::Value, View> views_;
+  std::unordered_map<graph::Value, uint32_t> steps_;
   std::vector<graph::Size> elements_;  // By buffer.
   std::unordered_map<const graph::Origin*, uint32_t> origin_indices_;
   std::vector<uint32_t> origins_;

@@ -7,6 +7,7 @@
 #include "base/checked.h"
 #include "base/error.h"
 #include "graph/reference/streaming.h"
+#include "schema/program/bodies.h"
 #include "schema/program/container.h"
 #include "schema/program/features.h"
 
@@ -86,7 +87,13 @@ fb::Extent ProgramWriter::add(graph::Value constant) {
          });
 }
 
+uint32_t ProgramWriter::add_body(std::unique_ptr<fb::MethodT> body) {
+  bodies_.push_back(std::move(body));
+  return static_cast<uint32_t>(bodies_.size() - 1);
+}
+
 void ProgramWriter::finish(fb::ProgramT program) {
+  if (!bodies_.empty()) program.bodies = std::move(bodies_);
   program.features = schema::features_of(program);
   flatbuffers::FlatBufferBuilder builder;
   fb::FinishProgramBuffer(builder, fb::Program::Pack(builder, &program));
@@ -97,7 +104,7 @@ void ProgramWriter::finish(fb::ProgramT program) {
                                      .program_size = bytes.size(),
                                      .data_checksum = XXH3_64bits_digest(all_data_.get()),
                                      .program_checksum = schema::checksum(bytes)};
-  for (const fb::Method* method : *fb::GetProgram(bytes.data())->methods()) {
+  for (const fb::Method* method : schema::methods_and_bodies(*fb::GetProgram(bytes.data()))) {
     or_throw(schema::validate_method(*method, header.data_size));
   }
   append(bytes);

@@ -22,7 +22,8 @@ class ProgramWriter {
 
   fb::Extent add(Bytes bytes);
   fb::Extent add(graph::Value constant);
-  void finish(fb::ProgramT program);  // Adds the features that it needs.
+  uint32_t add_body(std::unique_ptr<fb::MethodT> body);
+  void finish(fb::ProgramT program);  // Adds the bodies, and the features that it needs.
 
  private:
   using Sink = std::function<void(Bytes)>;
@@ -36,6 +37,7 @@ class ProgramWriter {
   AtomicFile& file_;
   std::vector<std::byte> pending_;
   Hasher all_data_;
+  std::vector<std::unique_ptr<fb::MethodT>> bodies_;
   std::unordered_map<graph::Value, fb::Extent> by_value_;
   std::map<std::array<uint64_t, 3>, fb::Extent> by_content_;  // By size and 128-bit hash.
 };

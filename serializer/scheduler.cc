@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
+#include "graph/bodies.h"
 #include "schema/xnn/payload.h"
 #include "serializer/kernel_steps.h"
 #include "visitors/delegate_graph.h"
@@ -202,6 +203,20 @@ class Scheduler {
 }  // namespace
 
 void schedule(const std::vector<Task>& tasks, Mode mode, MethodWriter& method) { Scheduler(tasks, mode, method).run(); }
+
+std::unique_ptr<fb::BodyCallT> write_body(MethodWriter& caller, const Body& body) {
+  Graph& graph = caller.builder().graph();
+  const InsideBody inside(graph, body);
+  std::vector<StepResult> results = std::move(caller.written().results);
+  const std::vector<Task> tasks = plan_tasks(graph, Mode::kFastest);
+  MethodWriter method("body", graph, caller.data(), caller.written());
+  schedule(tasks, Mode::kFastest, method);
+  caller.written().results = std::move(results);
+  auto call = std::make_unique<fb::BodyCallT>();
+  call->sizes = caller.sizes().indices_of(method.sizes().caller_symbols());
+  call->body = caller.data().add_body(method.finish());
+  return call;
+}
 
 void count_piece(const Piece& piece, Graph& graph, Written& written) {
   written.implicit_dequantizes += piece.implicit_dequantizes;

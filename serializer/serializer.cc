@@ -31,6 +31,8 @@ class ModuleWriter {
     const std::vector<Task> tasks = plan_tasks(graph, mode_);
     MethodWriter method(name, graph, data_, written_);
     schedule(tasks, mode_, method);
+    if (const graph::Shape& unknown = method.sizes().caller_symbols(); !unknown.empty())
+      refuse("the size ", unknown[0].text(), " does not follow from the inputs");
     check_state(graph, *program_.methods.emplace_back(method.finish()));
   }
 

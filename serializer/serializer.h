@@ -13,13 +13,15 @@
 
 namespace xg::serializer {
 
-// Where a node's result lies once a step has run, in elements from the start of one of the step's outputs.
+// Where a node's result lies once a step has run, in elements from the start of the buffer of one of the step's
+// outputs. That of a Measure is its step's input.
 struct StepResult {
   graph::Value value;
   size_t step;
   size_t output;
   graph::Shape strides;  // For the value's own shape.
   graph::Size offset;
+  graph::Size output_offset;
 };
 
 struct Written {

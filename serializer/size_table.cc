@@ -2,29 +2,46 @@
 
 #include <bit>
 
-#include "base/error.h"
 #include "graph/symbols.h"
 
 namespace xg::serializer {
 
 SizeTable::SizeTable(const graph::Graph& graph, fb::MethodT& method) : method_(method) {
   for (const graph::SymbolSource& source : graph::symbol_sources(graph)) {
-    symbols_[source.symbol->text] = std::ssize(method.symbols);
-    fb::SymbolT& symbol = *method.symbols.emplace_back(std::make_unique<fb::SymbolT>());
-    symbol.name = source.symbol->text;
-    symbol.min = source.symbol->lowest;
-    symbol.max = source.symbol->highest;
-    symbol.example = source.symbol->example;
+    fb::SymbolT& symbol = add_symbol(*source.symbol, fb::SymbolSource::Input);
     symbol.input = static_cast<uint32_t>(source.input);
     symbol.axis = static_cast<uint32_t>(source.axis);
     symbol.factor = source.factor;
     symbol.offset = source.offset;
+  }
+  for (const graph::Value check : graph.checks) {
+    const auto* measure = check->as<graph::Measure>();
+    for (const graph::Size& symbol : measure != nullptr ? measure->symbols : graph::Shape())
+      add_symbol(*symbol.terms().at(0).factors.at(0), fb::SymbolSource::Measured);
   }
   for (const graph::Guard& guard : graph.guards) {
     fb::GuardT& entry = *method.guards.emplace_back(std::make_unique<fb::GuardT>());
     entry.size = index_of(guard.condition);
     entry.text = guard.text;
   }
+}
+
+fb::SymbolT& SizeTable::add_symbol(const graph::SizeAtom& atom, fb::SymbolSource source) {
+  symbols_[atom.text] = std::ssize(method_.symbols);
+  fb::SymbolT& symbol = *method_.symbols.emplace_back(std::make_unique<fb::SymbolT>());
+  symbol.name = atom.text;
+  symbol.min = atom.lowest;
+  symbol.max = atom.highest;
+  symbol.example = atom.example;
+  symbol.source = source;
+  return symbol;
+}
+
+std::vector<uint32_t> SizeTable::measured_symbols(const graph::Measure& measure) const {
+  std::vector<uint32_t> indices;
+  for (const graph::Size& symbol : measure.symbols)
+    indices.push_back(static_cast<uint32_t>(symbols_.at(symbol.text())));
+  return indices;
 }
 
 uint32_t SizeTable::intern(fb::SizeOp op, int64_t a, int64_t b) {
@@ -36,9 +53,12 @@ uint32_t SizeTable::intern(fb::SizeOp op, int64_t a, int64_t b) {
 uint32_t SizeTable::index_of(const graph::SizeAtom& atom) {
   using Kind = graph::SizeAtom::Kind;
   if (atom.kind == Kind::kSymbol) {
-    const auto found = symbols_.find(atom.text);
-    if (found == symbols_.end()) refuse("the size ", atom.text, " does not follow from the sizes of the inputs");
-    return intern(fb::SizeOp::Symbol, found->second);
+    if (!symbols_.contains(atom.text)) {
+      add_symbol(atom, fb::SymbolSource::Caller);
+      caller_symbols_.push_back(
+          graph::Size::symbol(atom.text, atom.lowest, atom.highest, atom.example, atom.is_from_data));
+    }
+    return intern(fb::SizeOp::Symbol, symbols_.at(atom.text));
   }
   const uint32_t a = index_of(atom.a);
   if (atom.kind == Kind::kScale) return intern(fb::SizeOp::Scale, a, std::bit_cast<int64_t>(atom.factor));

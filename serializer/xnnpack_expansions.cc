@@ -3,6 +3,10 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/limits.h"
+#include "graph/compose/fourier.h"
+#include "graph/compose/movement.h"
+#include "graph/compose/recurrent.h"
 #include "graph/queries.h"
 #include "serializer/expansions.h"
 
@@ -42,6 +46,11 @@ Value for_xnnpack(const Builder& b, const Broadcast& op, Value node) {
 // Every n-th element is the first of each n.
 Value for_xnnpack(const Builder& b, const Slice& op, Value node) {
   const Value x = node->input(0);
+  if (op.step == -1 && op.length.is_static() && op.length.value() <= kMaxUnrolledSteps) {
+    Values parts;
+    for (int64_t i = 0; i < op.length.value(); ++i) parts.push_back(b.slice(x, op.axis, op.start - i, 1));
+    return b.concat(parts, op.axis);
+  }
   if (op.step <= 1 || !op.start.is_static() || !op.length.is_static() || !x->shape[op.axis].is_static()) return nullptr;
   Shape after(x->rank(), 0);
   after[op.axis] = maximum(op.start + op.length * op.step - x->shape[op.axis], 0);
@@ -196,6 +205,18 @@ Value for_xnnpack(const Builder& b, const Rope& op, Value node) {
   const Value rotated =
       b.concat({b.unary(Fn::kNegate, b.slice(halves, axis, length, length)), b.slice(halves, axis, 0, length)}, axis);
   return b.add(b.mul(x, node->input(1)), b.mul(b.reshape(rotated, x->shape), node->input(2)));
+}
+
+Value for_xnnpack(const Builder& b, const Recurrent& /*op*/, Value node) {
+  return node->shape[0].is_static() ? compose::unrolled(b, node) : nullptr;
+}
+
+Value for_xnnpack(const Builder& b, const Fourier& op, Value node) {
+  const Size length = node->input(0)->shape.back();
+  if (!length.is_static()) return nullptr;
+  const compose::Complex z = {node->input(0), uniform_value(node->input(1)) == 0 ? nullptr : node->input(1)};
+  const auto [real, imaginary] = compose::transformed_by_products(b, z, length.value(), op.count, !op.is_inverse);
+  return compose::stack(b, {real, imaginary}, 0);
 }
 
 }  // namespace

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "graph/queries.h"
-#include "graph/symbols.h"
 #include "schema/xnn/shapes.h"
 #include "schema/xnn/validator.h"
 #include "visitors/delegate_graph.h"
@@ -31,13 +31,29 @@ xnn::Constant describe_constant(const DelegateGraph& delegate, Value data) {
           .stored_as = delegate.stored_as(data)};
 }
 
-// Each symbol's least value, if the guards allow that.
-std::optional<graph::Bindings> smallest_bindings(const graph::Graph& graph) {
-  graph::Bindings bindings;
-  for (const graph::SymbolSource& source : graph::symbol_sources(graph)) {
-    bindings[source.symbol->text] = source.symbol->lowest;
+// Each symbol's least value from `floor` on, if the guards allow that.
+std::optional<graph::Bindings> smallest_bindings(const graph::Graph& graph, const DelegateGraph& delegate,
+                                                 int64_t floor) {
+  graph::SymbolSet symbols;
+  for (const XnnValue& value : delegate.values()) {
+    for (const graph::Size& size : value.shape) collect_symbols(size, symbols);
   }
-  const auto holds = [&](const graph::Guard& guard) { return guard.condition.evaluate(bindings) != 0; };
+  graph::Bindings bindings;
+  for (const auto& [name, symbol] : symbols) {
+    bindings[name] = std::clamp(floor, symbol->lowest, symbol->highest);
+  }
+  const auto holds = [&](const graph::Guard& guard) {
+    graph::SymbolSet used;
+    collect_symbols(guard.condition, used);
+    if (!std::ranges::all_of(used, [&](const auto& symbol) { return symbols.contains(symbol.first); })) return true;
+    const Result<int64_t> value = catching([&] { return guard.condition.evaluate(bindings); });
+    return value.ok() && *value != 0;
+  };
+  // Where other symbols have a say, a size that is negative shows that these values never meet.
+  for (const XnnValue& value : delegate.values()) {
+    const Result<graph::Dims> sizes = catching([&] { return graph::evaluate(value.shape, bindings); });
+    if (!sizes.ok() || std::ranges::any_of(*sizes, [](int64_t size) { return size < 0; })) return std::nullopt;
+  }
   return !bindings.empty() && std::ranges::all_of(graph.guards, holds) ? std::optional(bindings) : std::nullopt;
 }
 
@@ -63,12 +79,15 @@ Status check_piece(const graph::Graph& graph, const Piece& piece) {
     return failure(Code::kUnsupported, "XNNPACK would give it the shape ", shapes[result].span());
   }
   const bool is_fixed = std::ranges::all_of(piece.inputs, [](Value input) { return graph::is_static(input->shape); });
-  const std::optional<graph::Bindings> smallest = is_fixed ? std::nullopt : smallest_bindings(graph);
-  if (!smallest) return {};
-  for (size_t id = 0; id < shapes.size(); ++id) {
-    shapes[id] = xnn::Shape::of(graph::evaluate(delegate.values()[id].shape, *smallest));
+  for (const int64_t floor : {0, 1}) {
+    const std::optional<graph::Bindings> smallest = is_fixed ? std::nullopt : smallest_bindings(graph, delegate, floor);
+    if (!smallest) continue;
+    for (size_t id = 0; id < shapes.size(); ++id) {
+      shapes[id] = xnn::Shape::of(graph::evaluate(delegate.values()[id].shape, *smallest));
+    }
+    XG_TRY(without_position(xnn::infer_shapes(*checked, shapes)));
   }
-  return without_position(xnn::infer_shapes(*checked, shapes));
+  return {};
 }
 
 }  // namespace xg::visitors

@@ -1,11 +1,49 @@
 #include "graph/compose/recurrent.h"
 
-#include "base/error.h"
 #include "base/limits.h"
 #include "graph/compose/arithmetic.h"
+#include "graph/compose/control.h"
 #include "graph/compose/movement.h"
 
 namespace xg::graph::compose {
+namespace {
+
+Values stepwise(const Builder& b, Cell cell, const CellWeights& weights, Value gates, const Values& state,
+                int64_t most_unrolled) {
+  const auto step = [&](Value index, const Values& carried) {
+    const Values next = advance(b, cell, weights, row_at(b, gates, 0, index), carried);
+    return Iteration{next, {next[0]}};
+  };
+  return scan(b, gates->shape.at(0), state, step, most_unrolled);
+}
+
+// Gives the last state, and then the hidden vectors, as stepwise() does.
+Values on_kernel(const Builder& b, Cell cell, const CellWeights& weights, Value x, const Values& state,
+                 bool backwards) {
+  const Size width = weights.hidden->shape.at(1);
+  const int64_t gates = Recurrent::gates(cell);
+  const Size blocks = ceil_divide(width, Recurrent::kBlock);
+  const Value padded =
+      pad_axis(b, b.reshape(weights.hidden, {gates, width, width}), 1, 0, blocks * Recurrent::kBlock - width);
+  const Value packed = b.permute(b.reshape(padded, {gates, blocks, Recurrent::kBlock, width}), {1, 3, 0, 2});
+
+  // Both biases can be added beforehand, but for the part that a GRU's reset gate scales.
+  Value early = weights.hidden_bias;
+  Value late = cell == Cell::kGru ? b.full({width}, 0) : nullptr;
+  if (late != nullptr && early != nullptr) {
+    late = b.slice(early, 0, width * 2, width);
+    early = pad_axis(b, b.slice(early, 0, 0, width * 2), 0, 0, width);
+  }
+  const Value shares =
+      b.linear(x, weights.input, early != nullptr ? plus_optional(b, early, weights.input_bias) : weights.input_bias);
+  const Value all = b.make(Recurrent{cell}, {backwards ? b.flip(shares, 0) : shares, packed, stack(b, state, 0), late});
+  Values results;
+  for (int64_t part = 0; part < std::ssize(state); ++part) results.push_back(b.select(all, 0, x->shape[0] + part));
+  results.push_back(b.slice(all, 0, 0, x->shape[0]));
+  return results;
+}
+
+}  // namespace
 
 Values advance(const Builder& b, Cell cell, const CellWeights& weights, Value from_input, const Values& state) {
   const Value from_state = b.linear(state.at(0), weights.hidden, weights.hidden_bias);
@@ -26,17 +64,29 @@ Values advance(const Builder& b, Cell cell, const CellWeights& weights, Value fr
 }
 
 Value sweep(const Builder& b, Cell cell, const CellWeights& weights, Value x, Values& state, bool backwards) {
-  const Size& length = x->shape.at(0);
-  if (!length.is_static()) refuse("a recurrent layer is unrolled, so its sequence length cannot be dynamic");
-  if (length.value() > kMaxUnrolledSteps) refuse("it would be unrolled ", length.value(), " times");
-  const Value from_input = b.linear(x, weights.input, weights.input_bias);
-  Values outputs(length.value());
-  for (int64_t i = 0; i < length.value(); ++i) {
-    const int64_t step = backwards ? length.value() - 1 - i : i;
-    state = advance(b, cell, weights, b.select(from_input, 0, step), state);
-    outputs[step] = state[0];
+  constexpr int64_t kMostUnrolled = 256;
+  if (x->dtype == DType::kF32 && weights.projection == nullptr) {
+    state = on_kernel(b, cell, weights, x, state, backwards);
+  } else {
+    const Value shares = b.linear(x, weights.input, weights.input_bias);
+    state = stepwise(b, cell, weights, backwards ? b.flip(shares, 0) : shares, state, kMostUnrolled);
   }
-  return stack(b, outputs, 0);
+  const Value outputs = state.back();
+  state.pop_back();
+  return backwards ? b.flip(outputs, 0) : outputs;
+}
+
+Value unrolled(const Builder& b, Value recurrent) {
+  const Cell cell = recurrent->as<Recurrent>()->cell;
+  const Size width = recurrent->shape[2];
+  const Value gates = b.slice(merge_axes(b, b.permute(recurrent->input(1), {2, 0, 3, 1}), 1, 3), 1, 0, width);
+  CellWeights weights = {.hidden = merge_axes(b, gates, 0, 2)};
+  if (cell == Cell::kGru) weights.hidden_bias = pad_axis(b, recurrent->input(3), 0, width * 2, 0);
+  Values state;
+  for (int64_t part = 0; part < recurrent->input(2)->shape[0].value(); ++part)
+    state.push_back(b.select(recurrent->input(2), 0, part));
+  state = stepwise(b, cell, weights, recurrent->input(0), state, kMaxUnrolledSteps);
+  return b.concat({state.back(), stack(b, {state.begin(), state.end() - 1}, 0)}, 0);
 }
 
 }  // namespace xg::graph::compose

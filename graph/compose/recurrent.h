@@ -2,13 +2,11 @@
 
 // Recurrent cells, and layers of them.
 
-#include <cstdint>
-
 #include "graph/builder.h"
 
 namespace xg::graph::compose {
 
-enum class Cell : uint8_t { kLstm, kGru, kTanh, kRelu };
+using Cell = Recurrent::Cell;
 
 struct CellWeights {
   Value input;
@@ -23,5 +21,8 @@ Values advance(const Builder& b, Cell cell, const CellWeights& weights, Value fr
 
 // Runs one direction of one layer over [steps, batch, features], leaving the final state in `state`.
 Value sweep(const Builder& b, Cell cell, const CellWeights& weights, Value x, Values& state, bool backwards);
+
+// The value of a Recurrent node of static length, step by step.
+Value unrolled(const Builder& b, Value recurrent);
 
 }  // namespace xg::graph::compose

@@ -1,5 +1,6 @@
 #include "graph/reference/interpreter.h"
 
+#include <algorithm>
 #include <unordered_map>
 #include <utility>
 
@@ -12,9 +13,23 @@ namespace {
 
 using Results = std::unordered_map<Value, Tensor>;
 
+// Checks the guards whose symbols are all bound, and returns the others.
+std::vector<Guard> check_guards(std::vector<Guard> guards, const Bindings& bindings) {
+  std::erase_if(guards, [&](const Guard& guard) {
+    SymbolSet symbols;
+    collect_symbols(guard.condition, symbols);
+    if (!std::ranges::all_of(symbols, [&](const auto& symbol) { return bindings.contains(symbol.first); }))
+      return false;
+    if (guard.condition.evaluate(bindings) == 0) fail(Code::kInvalidArgument, guard.text);
+    return true;
+  });
+  return guards;
+}
+
 // Computes the nodes in order, dropping each result after its last use. `known` holds the leaves.
-Results run_nodes(const Values& order, const Values& kept, Results known, const Bindings& bindings,
+Results run_nodes(const Values& order, const Values& kept, Results known, Bindings bindings, std::vector<Guard> guards,
                   const Interpreter::Hook& hook) {
+  guards = check_guards(std::move(guards), bindings);
   std::unordered_map<Value, size_t> uses;
   for (const Value node : kept) ++uses[node];
   for (const Value node : order) {
@@ -28,6 +43,10 @@ Results run_nodes(const Values& order, const Values& kept, Results known, const 
       if (--uses[input] == 0) known.erase(input);
     }
     Tensor result = compute(*node, operands, bindings);
+    if (const auto* measure = node->as<Measure>()) {
+      bind_measured(*measure, result, bindings);
+      guards = check_guards(std::move(guards), bindings);
+    }
     known[node] = hook ? hook(node, std::move(result)) : std::move(result);
   }
   return known;
@@ -54,7 +73,26 @@ Tensor compute(const Node& node, const std::vector<Tensor>& operands, const Bind
 
 Tensor evaluate_constant(Value value) {
   if (const auto* constant = value->as<Constant>()) return constant->tensor;
-  return run_nodes(topological_order({value}), {value}, {}, {}, {}).at(value);
+  return run_nodes(topological_order({value}), {value}, {}, {}, {}, {}).at(value);
+}
+
+std::vector<Tensor> run_body(const Body& body, const std::vector<Tensor>& inputs, const Bindings& outer) {
+  Bindings bindings = outer;
+  for (const SymbolSource& source : symbol_sources(body.inputs))
+    bindings[source.symbol->text] = (inputs[source.input].sizes[source.axis] - source.offset) / source.factor;
+  Results known;
+  for (size_t i = 0; i < inputs.size(); ++i) known[body.inputs[i].value] = inputs[i];
+  Values kept;
+  for (const Port& output : body.outputs) kept.push_back(output.value);
+  const Results results = run_nodes(body.live_nodes(), kept, std::move(known), std::move(bindings), body.guards, {});
+  std::vector<Tensor> outputs;
+  for (const Value output : kept) outputs.push_back(results.at(output).dense());
+  return outputs;
+}
+
+void bind_measured(const Measure& measure, const Tensor& values, Bindings& bindings) {
+  const Dims sizes = values.integers();
+  for (size_t i = 0; i < sizes.size(); ++i) bindings[measure.symbols[i].text()] = sizes[i];
 }
 
 Bindings bind_symbols(const Graph& graph, const std::vector<Dims>& input_sizes) {
@@ -79,9 +117,7 @@ Bindings bind_symbols(const Graph& graph, const std::vector<Dims>& input_sizes) 
   for (size_t input = 0; input < input_sizes.size(); ++input) {
     require_fit(evaluate(graph.inputs[input].value->shape, bindings) == input_sizes[input], input);
   }
-  for (const Guard& guard : graph.guards) {
-    if (guard.condition.evaluate(bindings) == 0) fail(Code::kInvalidArgument, guard.text);
-  }
+  check_guards(graph.guards, bindings);
   return bindings;
 }
 
@@ -109,7 +145,7 @@ std::vector<Tensor> Interpreter::run(const std::vector<Tensor>& inputs, const Ho
   for (const Port& output : graph_->outputs) kept.push_back(output.value);
   for (const StateUpdate& update : graph_->updates) kept.push_back(update.value);
 
-  const Results results = run_nodes(order, kept, std::move(known), bindings, hook);
+  const Results results = run_nodes(order, kept, std::move(known), bindings, graph_->guards, hook);
   for (const StateUpdate& update : graph_->updates) {
     const auto value = results.find(update.value);
     if (value != results.end()) state_[update.state->as<State>()->name] = value->second;

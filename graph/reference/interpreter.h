@@ -19,6 +19,12 @@ Tensor compute(const Node& node, const std::vector<Tensor>& operands, const Bind
 // The value of a node that is_constant.
 Tensor evaluate_constant(Value value);
 
+// Returns its dense outputs. `outer` has the symbols of whatever runs it.
+std::vector<Tensor> run_body(const Body& body, const std::vector<Tensor>& inputs, const Bindings& outer);
+
+// Gives the symbols of a Measure their values.
+void bind_measured(const Measure& measure, const Tensor& values, Bindings& bindings);
+
 // Runs a graph, keeping its state from call to call.
 class Interpreter {
  public:

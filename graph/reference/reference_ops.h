@@ -83,6 +83,15 @@ Tensor run(const Dequantize& op, const Call& call);
 Tensor run(const ChooseQParams& op, const Call& call);
 Tensor run(const PackInt4& op, const Call& call);
 
+Tensor run(const Recurrent& op, const Call& call);
+Tensor run(const Fourier& op, const Call& call);
+
+Tensor run(const Measure& op, const Call& call);
+Tensor run(const Branch& op, const Call& call);
+Tensor run(const Loop& op, const Call& call);
+Tensor run(const Custom& op, const Call& call);
+Tensor run(const ResultOf& op, const Call& call);
+
 inline double dot(const double* a, const double* b, int64_t length) {
   // Four sums, so that each addition need not wait for the last: `verify` runs whole models through here.
   double sums[4] = {};

@@ -12,7 +12,7 @@ void Arg::refuse_as_not(std::string_view wanted) const {
            "; call run_decompositions({}) on the program before saving it");
   }
   if (datum_->kind == Kind::kComplex) refuse("its argument `", name_, "` cannot be complex");
-  if (datum_->computed != nullptr) {
+  if (datum_->computed != nullptr || datum_->size.is_from_data()) {
     refuse("its argument `", name_, "` depends on the values in a tensor, but must be known beforehand");
   }
   refuse("its argument `", name_, "` must be ", wanted);
@@ -77,13 +77,19 @@ DType Arg::logical_dtype() const {
 
 Size Arg::size() const {
   const bool is_whole = datum_->kind == Kind::kInteger || datum_->kind == Kind::kBool;
-  if (!is_whole || datum_->computed != nullptr) refuse_as_not("an integer");
-  return datum_->size;
+  if (!is_whole) refuse_as_not("an integer");
+  if (datum_->computed == nullptr) return datum_->size;
+  if (datum_->saved != nullptr) {
+    if (const Result<Size> named = catching([&] { return call_->symbols().size(*datum_->saved); }); named.ok())
+      return *named;
+  }
+  return call_->measure(datum_->computed, INT64_MAX, INT64_MIN);
 }
 
 int64_t Arg::integer() const {
-  if (!size().is_static()) refuse_as_not("the same for every input shape");
-  return datum_->size.value();
+  const Size whole = size();
+  if (!whole.is_static()) refuse_as_not("the same for every input shape");
+  return whole.value();
 }
 
 double Arg::real() const {

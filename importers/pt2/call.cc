@@ -97,9 +97,13 @@ DType Call::result_dtype() {
 }
 
 Shape Call::agreed_shape(size_t result, const Shape& shape) const {
+  const std::vector<SavedSize>& saved = result_meta(result).sizes;
+  for (size_t axis = 0; axis < std::min(saved.size(), shape.size()); ++axis) symbols().define(saved[axis], shape[axis]);
   Shape expected = result_shape(result);
   if (expected == shape || (lifted_ && expected.empty() && shape == Shape{1})) return expected;
-  const auto fit = [](const Size& a, const Size& b) { return a.example() == b.example(); };
+  const auto fit = [](const Size& a, const Size& b) {
+    return a.is_from_data() || b.is_from_data() || a.example() == b.example();
+  };
   if (!std::ranges::equal(shape, expected, fit)) {
     refuse("its result would have shape ", text(shape), ", but the export says ", text(expected));
   }
@@ -138,15 +142,15 @@ Value Call::rounded(Value x, DType logical) const {
   return is_rounded_under(rounding_, logical) && x->dtype == DType::kF32 ? as_stored(*this, x, logical) : x;
 }
 
-void Call::require_true(Value condition, const std::string& message) const {
-  if (context_.active != nullptr) condition = binary(Fn::kOr, condition, unary(Fn::kNot, context_.active));
-  check(condition, message);
-}
-
 Value Call::as_index(Value index) const {
   if (is_float(index->dtype) || index->dtype == DType::kBool) refuse("an index is ", name_of(index->dtype));
-  if (index->dtype != DType::kI32) index = cast(index, DType::kI64);
-  return context_.active != nullptr ? where(context_.active, index, integer(0, index->dtype)) : index;
+  return index->dtype == DType::kI32 ? index : cast(index, DType::kI64);
+}
+
+Datum number_datum(const Builder& b, Value value) {
+  if (value->dtype == DType::kBool) return {.kind = Datum::Kind::kBool, .computed = value};
+  if (is_float(value->dtype)) return {.kind = Datum::Kind::kFloat, .computed = b.cast(value, DType::kF64)};
+  return {.kind = Datum::Kind::kInteger, .computed = b.cast(value, DType::kI64)};
 }
 
 DType promoted_logical_dtype(const std::vector<Arg>& operands) {

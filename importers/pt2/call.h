@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "graph/compose/fourier.h"
 #include "importers/pt2/datum.h"
 #include "importers/pt2/half_rounding.h"
 #include "importers/pt2/symbols.h"
@@ -16,7 +17,6 @@
 namespace xg::importers::pt2 {
 
 class Call;
-struct Complex;
 
 // One argument of a call. An accessor refuses a value of another kind, and returns its fallback for None or no value.
 class Arg {
@@ -75,7 +75,7 @@ struct Context {
   Symbols& symbols;
   AliasPool aliases;
   bool is_decomposed = false;  // The program was saved after run_decompositions().
-  Value active = nullptr;      // Inside torch.cond, whether this branch is the one taken.
+  bool takes_custom_operators = false;
 };
 
 // One node of the export, while its converter builds the graph for it. Every argument must be read or ignored.
@@ -86,6 +86,8 @@ class Call : public Builder {
   Call with_arguments(std::vector<Datum> arguments) const { return {context_, scope_, node_, std::move(arguments)}; }
   std::string_view target() const { return node_.origin.target; }
   bool involves_complex() const;
+  Symbols& symbols() const { return context_.symbols; }
+  bool takes_custom_operators() const { return context_.takes_custom_operators; }
   bool is_decomposed() const { return context_.is_decomposed; }
 
   Arg operator[](std::string_view name);
@@ -101,6 +103,11 @@ class Call : public Builder {
   bool is_used(size_t result) const;
   const TensorMeta& result_meta(size_t result = 0) const;
   Shape result_shape(size_t result = 0) const { return context_.symbols.shape(result_meta(result)); }
+  // Nothing if that size of the first result depends on data that has not been measured.
+  std::optional<Size> known_result_size(int axis, size_t result = 0) const {
+    return symbols().known_size(result_meta(result).sizes.at(axis));
+  }
+  bool gives_tensor(size_t result) const { return node_.outputs.at(result).kind == Argument::Kind::kTensor; }
   // The compute dtype of the first result. It follows from the `dtype` argument, so that counts as read.
   DType result_dtype();
 
@@ -117,8 +124,6 @@ class Call : public Builder {
   void set_rounding(HalfRounding rounding) { rounding_ = rounding; }
   Value rounded(Value x, DType logical) const;  // If this call rounds that dtype.
 
-  // These two never fail the call from inside a branch that is not taken.
-  void require_true(Value condition, const std::string& message) const;
   Value as_index(Value index) const;
 
  private:
@@ -135,6 +140,9 @@ class Call : public Builder {
   bool narrowed_ = false;  // A float64 argument was read as float32.
   bool lifted_ = false;    // An argument of rank 0 was given an axis.
 };
+
+// A Python number, from a value of rank 0.
+Datum number_datum(const Builder& b, Value value);
 
 // PyTorch's type promotion, over tensors and numbers. None is skipped.
 DType promoted_logical_dtype(const std::vector<Arg>& operands);

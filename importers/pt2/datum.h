@@ -42,9 +42,10 @@ struct Datum {
   };
 
   Kind kind = Kind::kNone;
-  Size size;                 // Of a bool or an integer.
-  double real = 0;           // Of a float.
-  Value computed = nullptr;  // In their place, a number known only at run time, with rank 0.
+  Size size;                         // Of a bool or an integer.
+  double real = 0;                   // Of a float.
+  Value computed = nullptr;          // In their place, a number known only at run time, with rank 0.
+  const SavedSize* saved = nullptr;  // What the export calls such an integer.
   std::string text;
   Alias alias;
   const TensorMeta* meta = nullptr;  // Of a tensor.

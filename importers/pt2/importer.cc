@@ -18,12 +18,13 @@ using Kind = Datum::Kind;
 // One pass over a program, from its inputs to its outputs.
 class Import {
  public:
-  Import(Archive& archive, const Program& program, Symbols& symbols, StateNames state)
+  Import(Archive& archive, const Program& program, Symbols& symbols, StateNames state, bool takes_custom_operators)
       : program_(program),
-        context_{graph_, symbols, AliasPool(graph_), program.is_decomposed},
+        context_{graph_, symbols, AliasPool(graph_), program.is_decomposed, takes_custom_operators},
         weights_(archive, context_, std::move(state)) {
-    symbols.add_guards(graph_);
+    symbols.begin(graph_);
     std::vector<Datum> inputs = make_inputs();
+    symbols.add_guards();
     const std::vector<Datum> outputs = translator_.run(program.graph, inputs);
     is_complete_ = std::ranges::none_of(outputs, [](const Datum& output) { return output.kind == Kind::kUnknown; });
     if (!is_complete_) return;
@@ -32,6 +33,7 @@ class Import {
   }
 
   std::set<std::string> written_weights() const { return weights_.written(); }
+  const std::vector<graph::Guard>& guards() const { return graph_.guards; }
 
   graph::Graph finish() {
     weights_.add_state_updates();
@@ -67,8 +69,8 @@ class Import {
     if (input.kind == Argument::Kind::kNumber) {
       if (!program_.graph.integers.contains(input.text)) refuse("a symbolic float cannot be an input; pass a tensor");
       const Value value = builder_.input(input.text, DType::kI64, {});
-      context_.symbols.check_integer_input(builder_, value, input.text);
-      return {.kind = Kind::kInteger, .computed = value};
+      context_.symbols.check_integer_input(value, input.text);
+      return {.kind = Kind::kInteger, .computed = value, .saved = &program_.graph.integers.at(input.text)};
     }
     const TensorMeta& meta = program_.graph.meta(input.text);
     if (meta.is_complex)
@@ -139,18 +141,24 @@ class Import {
   bool is_complete_ = false;
 };
 
-// Only following the aliases shows which weights are written. If any are, a second pass reads them as state.
+// Only following the aliases shows which weights are written. If any are, a second pass reads them as state. So
+// it does if the first shows that a size cannot be 0, since that proves much.
 class Export {
  public:
-  explicit Export(const formats::SharedBytes& file, const std::string& program = "")
-      : archive_(file, program), program_(archive_.read_program()), symbols_(program_) {
-    pass_.emplace(archive_, program_, symbols_, StateNames());
+  explicit Export(const formats::SharedBytes& file, const std::string& program = "",
+                  bool takes_custom_operators = false)
+      : archive_(file, program),
+        program_(archive_.read_program()),
+        symbols_(program_),
+        takes_custom_operators_(takes_custom_operators) {
+    pass_.emplace(archive_, program_, symbols_, StateNames(), takes_custom_operators_);
   }
 
   std::set<std::string> written_weights() const { return pass_->written_weights(); }
 
   graph::Graph finish(const StateNames& state) {
-    if (!state.names.empty()) pass_.emplace(archive_, program_, symbols_, state);
+    if (symbols_.exclude_empty(pass_->guards()) || !state.names.empty())
+      pass_.emplace(archive_, program_, symbols_, state, takes_custom_operators_);
     return pass_->finish();
   }
 
@@ -158,6 +166,7 @@ class Export {
   Archive archive_;
   Program program_;
   Symbols symbols_;
+  bool takes_custom_operators_;
   std::optional<Import> pass_;
 };
 
@@ -171,12 +180,13 @@ graph::Graph import_pt2(const formats::SharedBytes& file) {
 
 std::vector<std::string> program_names(const formats::SharedBytes& file) { return pt2::Archive::program_names(file); }
 
-graph::Module import_module(std::span<const MethodSource> sources) {
+graph::Module import_module(std::span<const MethodSource> sources, bool takes_custom_operators) {
   std::deque<pt2::Export> exports;
   pt2::StateNames state{.are_shared = sources.size() > 1};
   for (const MethodSource& source : sources) {
-    state.names.merge(
-        within(source.path, [&] { return exports.emplace_back(source.file, source.program).written_weights(); }));
+    state.names.merge(within(source.path, [&] {
+      return exports.emplace_back(source.file, source.program, takes_custom_operators).written_weights();
+    }));
   }
   graph::Module module;
   for (const MethodSource& source : sources) {

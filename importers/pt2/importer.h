@@ -22,7 +22,7 @@ struct MethodSource {
 std::vector<std::string> program_names(const formats::SharedBytes& file);
 
 // The same for several exports. A weight that any of them writes is state for all that have one of its name.
-graph::Module import_module(std::span<const MethodSource> sources);
+graph::Module import_module(std::span<const MethodSource> sources, bool takes_custom_operators = false);
 
 // The example inputs saved in the archive, one for each input of the graph. Throws if there are none.
 std::vector<graph::Tensor> read_sample_inputs(const formats::SharedBytes& file);

@@ -103,50 +103,130 @@ void Symbols::narrow(const Range& range) {
   if (found == symbols_.end()) return;
   Symbol& symbol = found->second;
   // As in PyTorch, a minimum of 2 only records that tracing assumed a size other than 0 and 1.
-  const int64_t min = ceil_divide(Size(range.min) - line->offset, line->slope).value();
+  const int64_t min = ceil_divide(Size(std::max<int64_t>(range.min, 0)) - line->offset, line->slope).value();
   if (min > 2) symbol.min = std::max(symbol.min, min);
+  if (range.min == 0 && range.expression == line->symbol && symbol.min == 1) symbol.min = 0;
   if (range.max == INT64_MAX) return;
   symbol.max = std::min(symbol.max, floor_divide(Size(range.max) - line->offset, line->slope).value());
 }
 
-Size Symbols::symbol(const std::string& name) const {
-  const auto found = symbols_.find(name);
-  if (found != symbols_.end()) return Size::symbol(name, found->second.min, found->second.max, found->second.example);
-  refuse("a size depends on ", name.starts_with('s') ? "an integer argument" : "the values in a tensor",
-         ", and only sizes that follow from the inputs' shapes are supported; keep a fixed size, and mask with "
-         "torch.where");
+void Symbols::begin(graph::Graph& graph) {
+  graph_ = &graph;
+  from_data_ = {};
+  parsed_.clear();
 }
 
-Size Symbols::size(const SavedSize& saved) {
+Range Symbols::range_of(const std::string& name) const {
+  const auto found = std::ranges::find(program_.ranges, name, &Range::expression);
+  return found != program_.ranges.end() ? *found : Range();
+}
+
+bool Symbols::is_defined(const std::string& name) const {
+  return symbols_.contains(name) || from_data_.sizes.contains(name) || from_data_.integers.contains(name);
+}
+
+Size Symbols::symbol(const std::string& name, bool may_measure) {
+  const auto found = symbols_.find(name);
+  if (found != symbols_.end()) return Size::symbol(name, found->second.min, found->second.max, found->second.example);
+  if (from_data_.sizes.contains(name)) return from_data_.sizes.at(name);
+  if (!may_measure || !is_defined(name)) refuse("the size ", name, " depends on data in a way that is not supported");
+  const Range range = range_of(name);
+  return from_data_.sizes[name] = graph::Builder(*graph_).measure(from_data_.integers.at(name), range.max, range.min);
+}
+
+Size Symbols::parse(const SavedSize& saved, bool may_measure) {
   if (saved.expression.empty()) return saved.example;
   if (const auto found = parsed_.find(saved.expression); found != parsed_.end()) return found->second;
-  const Scope scope{[&](const std::string& name) { return symbol(name); },
+  bool is_lasting = true;
+  const Scope scope{[&](const std::string& name) {
+                      is_lasting = is_lasting && symbols_.contains(name);
+                      return symbol(name, may_measure);
+                    },
                     [](const LeafPath&, int64_t) -> Size { refuse("a size names an argument"); }};
-  return parsed_[saved.expression] = parse_expression(saved.expression, scope);
+  const Size size = parse_expression(saved.expression, scope);
+  return is_lasting ? parsed_[saved.expression] = size : size;
+}
+
+Size Symbols::size(const SavedSize& saved) { return parse(saved, true); }
+
+std::optional<Size> Symbols::known_size(const SavedSize& saved) {
+  const Result<Size> size = catching([&] { return parse(saved, false); });
+  return size.ok() ? std::optional(*size) : std::nullopt;
+}
+
+bool Symbols::define(const SavedSize& saved, const Size& size) {
+  if (saved.expression.empty() || parsed_.contains(saved.expression)) return false;
+  const std::optional<Line> line = parse_line(saved.expression);
+  if (!line || is_defined(line->symbol)) return false;
+  from_data_.sizes[line->symbol] = floor_divide(size - line->offset, line->slope);
+  return true;
+}
+
+bool Symbols::define(const SavedSize& saved, graph::Value integer) {
+  const std::optional<Line> line = saved.expression.empty() ? std::nullopt : parse_line(saved.expression);
+  if (!line || is_defined(line->symbol)) return false;
+  const graph::Builder b(*graph_);
+  if (line->offset != 0) integer = b.sub(integer, b.integer(line->offset));
+  from_data_.integers[line->symbol] = line->slope == 1 ? integer : b.div(integer, b.integer(line->slope));
+  return true;
+}
+
+void Symbols::waive_assumed_minimum(const SavedSize& saved) {
+  if (const std::optional<Line> line = parse_line(saved.expression))
+    waived_.push_back(cat("expression ", line->symbol, " >= 2 "));
+}
+
+bool Symbols::is_waived(std::string_view assertion) const {
+  return std::ranges::any_of(waived_,
+                             [&](const std::string& text) { return assertion.find(text) != std::string::npos; });
+}
+
+bool Symbols::exclude_empty(const std::vector<graph::Guard>& guards) {
+  graph::Bindings examples;
+  graph::Bindings emptiest;
+  for (const auto& [name, symbol] : symbols_) {
+    examples[name] = symbol.example;
+    emptiest[name] = symbol.min == 0 ? 0 : symbol.example;
+  }
+  const auto fails = [](const graph::Guard& guard, const graph::Bindings& bindings) {
+    const Result<int64_t> value = catching([&] { return guard.condition.evaluate(bindings); });
+    return !guard.condition.is_from_data() && (!value.ok() || *value == 0);
+  };
+  bool has_excluded = false;
+  for (auto& [name, symbol] : symbols_) {
+    if (symbol.min != 0) continue;
+    graph::Bindings alone = examples;
+    alone[name] = 0;
+    if (std::ranges::none_of(guards,
+                             [&](const graph::Guard& guard) { return fails(guard, alone) && fails(guard, emptiest); }))
+      continue;
+    symbol.min = 1;
+    has_excluded = true;
+  }
+  return has_excluded;
 }
 
 graph::Shape Symbols::shape(const TensorMeta& meta) {
   graph::Shape result;
   result.reserve(meta.sizes.size());
   for (const SavedSize& saved : meta.sizes) {
-    XG_REQUIRE(result.emplace_back(size(saved)).example() >= 0, "a tensor has a negative size");
+    const Size& length = result.emplace_back(size(saved));
+    XG_REQUIRE(length.is_from_data() || length.example() >= 0, "a tensor has a negative size");
   }
   return result;
 }
 
-void Symbols::check_integer_input(const graph::Builder& b, graph::Value value, const std::string& name) {
+void Symbols::check_integer_input(graph::Value value, const std::string& name) {
+  const graph::Builder b(*graph_);
   const SavedSize& saved = program_.graph.integers.at(name);
-  const std::optional<Line> line = parse_line(saved.expression);
-  if (!line || symbols_.contains(line->symbol)) {
+  if (!define(saved, value)) {
     const Size tied = size(saved);
     return b.check(b.binary(graph::Fn::kEqual, value, b.size_value(tied)), cat(name, " must equal ", tied.text()));
   }
-  for (const Range& range : program_.ranges) {
-    if (range.expression != line->symbol) continue;
-    const graph::Value clamped =
-        b.binary(graph::Fn::kMinimum, b.binary(graph::Fn::kMaximum, value, b.integer(range.min)), b.integer(range.max));
-    b.check(b.binary(graph::Fn::kEqual, value, clamped), cat(name, " must be from ", range.min, " to ", range.max));
-  }
+  const Range range = range_of(parse_line(saved.expression).value_or(Line()).symbol);
+  const graph::Value clamped =
+      b.binary(graph::Fn::kMinimum, b.binary(graph::Fn::kMaximum, value, b.integer(range.min)), b.integer(range.max));
+  b.check(b.binary(graph::Fn::kEqual, value, clamped), cat(name, " must be from ", range.min, " to ", range.max));
 }
 
 Size Symbols::argument_size(const LeafPath& path, int64_t axis) {
@@ -180,14 +260,14 @@ std::string Symbols::readable(const std::string& guard) const {
   return text;
 }
 
-void Symbols::add_guards(graph::Graph& graph) {
+void Symbols::add_guards() {
   const Scope scope{[&](const std::string& name) { return symbol(name); },
                     [&](const LeafPath& path, int64_t axis) { return argument_size(path, axis); }};
   for (const std::string& guard : program_.guards) {
     // How the example lay in memory changes no value.
     if (guard.find(".stride()") != std::string::npos || guard.find(".storage_offset()") != std::string::npos) continue;
     try {
-      graph.require(parse_expression(guard, scope), readable(guard));
+      graph_->require(parse_expression(guard, scope), readable(guard));
     } catch (const Error& error) {
       fail(error.code(), "the export is only valid if ", guard.substr(0, 300),
            ", which cannot be checked: ", error.what());

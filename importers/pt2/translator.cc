@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "base/limits.h"
+#include "graph/bodies.h"
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {
@@ -50,13 +51,50 @@ bool holds_unknown(const std::vector<Datum>& data) {
   return std::ranges::any_of(data, [](const Datum& d) { return d.kind == Kind::kUnknown || holds_unknown(d.items); });
 }
 
-// The export has already worked out an integer or bool that follows from the input shapes.
-std::optional<Size> known_size(Symbols& symbols, const ExportedGraph& scope, const ExportedNode& node) {
-  if (node.outputs.size() != 1 || node.outputs[0].kind != Argument::Kind::kNumber) return std::nullopt;
-  const auto saved = scope.integers.find(node.outputs[0].text);
-  if (saved == scope.integers.end()) return std::nullopt;
-  const Result<Size> size = catching([&] { return symbols.size(saved->second); });
-  return size.ok() ? std::optional(*size) : std::nullopt;
+const SavedSize* saved_integer(const ExportedGraph& scope, const Argument& argument) {
+  const auto found =
+      argument.kind == Argument::Kind::kNumber ? scope.integers.find(argument.text) : scope.integers.end();
+  return found != scope.integers.end() ? &found->second : nullptr;
+}
+
+// The export has already worked out an integer or bool that follows from sizes. What it says of data it has only
+// assumed, so that is computed and asserted.
+std::optional<Size> known_size(Symbols& symbols, const ExportedGraph& scope, const ExportedNode& node,
+                               const std::vector<Datum>& arguments) {
+  const SavedSize* saved = node.outputs.size() == 1 ? saved_integer(scope, node.outputs[0]) : nullptr;
+  if (saved == nullptr ||
+      !(node.origin.target.starts_with("aten.sym_") || std::ranges::all_of(arguments, &Datum::is_number)))
+    return std::nullopt;
+  const bool is_assumed = saved->expression.find("Symbol(") == std::string::npos;
+  const auto is_data = [&](const Datum& datum) {
+    return (datum.computed != nullptr && datum.kind != Kind::kFloat) || (is_assumed && datum.size.is_from_data());
+  };
+  return std::ranges::any_of(arguments, is_data) ? std::nullopt : symbols.known_size(*saved);
+}
+
+void define(Context& context, const ExportedGraph& scope, const std::vector<Argument>& arguments,
+            std::vector<Datum> data, std::unordered_map<std::string, Datum>& names) {
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (!arguments[i].is_named()) continue;
+    Datum& datum = names[arguments[i].text] = std::move(data.at(i));
+    const SavedSize* saved = datum.kind == Kind::kInteger ? saved_integer(scope, arguments[i]) : nullptr;
+    if (saved == nullptr) continue;
+    if (datum.computed == nullptr) {
+      context.symbols.define(*saved, datum.size);
+    } else {
+      context.symbols.define(*saved, datum.computed);
+      datum.saved = saved;
+    }
+  }
+}
+
+// The export goes on with its own expression for an item, where the model has asserted that they are equal.
+void check_item(Call& call, const ExportedGraph& scope, const ExportedNode& node, const Datum& result) {
+  const SavedSize* saved = saved_integer(scope, node.outputs[0]);
+  const bool is_item = result.kind == Kind::kInteger && result.computed != nullptr && call.self().is_tensor();
+  if (const std::optional<Size> size = saved != nullptr && is_item ? call.symbols().known_size(*saved) : std::nullopt)
+    call.check(call.binary(Fn::kEqual, result.computed, call.size_value(*size)),
+               cat("the item must equal ", size->text()));
 }
 
 }  // namespace
@@ -65,39 +103,49 @@ std::vector<Datum> Translator::run(const ExportedGraph& graph, std::vector<Datum
   XG_REQUIRE(inputs.size() == graph.inputs.size(), "a graph of ", graph.inputs.size(), " inputs is given ",
              inputs.size());
   Names names;
-  const auto define = [&](const std::vector<Argument>& arguments, std::vector<Datum> data) {
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      if (arguments[i].is_named()) names[arguments[i].text] = std::move(data.at(i));
-    }
-  };
-  define(graph.inputs, std::move(inputs));
-  for (const ExportedNode& node : graph.nodes) {
-    if (context_.graph.id_limit() >= kMaxNodes) refuse("the model needs more than ", kMaxNodes, " nodes");
-    context_.graph.set_origin(node.origin);
-    const Value active = context_.active;
-    Result<std::vector<Datum>> results = catching([&] { return translate(graph, node, names); });
-    context_.active = active;
-    if (!results.ok()) refusals_.push_back(cat(node.origin.text(), ": ", results.status().message()));
-    define(node.outputs, results.ok() ? std::move(*results) : stand_ins(graph, node));
-  }
+  define(context_, graph, graph.inputs, std::move(inputs), names);
+  run_nodes(graph, graph.nodes, names);
   std::vector<Datum> outputs;
   for (const Argument& output : graph.outputs) outputs.push_back(resolve(output, names));
   return outputs;
 }
 
-std::vector<Datum> Translator::translate(const ExportedGraph& scope, const ExportedNode& node, const Names& names) {
-  if (const std::optional<Size> size = known_size(context_.symbols, scope, node)) {
-    return {{.kind = Kind::kInteger, .size = *size}};
+void Translator::run_nodes(const ExportedGraph& scope, std::span<const ExportedNode> nodes, Names& names) {
+  for (size_t taken = 1; !nodes.empty(); nodes = nodes.subspan(std::exchange(taken, 1))) {
+    const ExportedNode& node = nodes.front();
+    if (context_.graph.id_limit() >= kMaxNodes) refuse("the model needs more than ", kMaxNodes, " nodes");
+    context_.graph.set_origin(node.origin);
+    if (node.origin.target == cat(kBatching, "_vmap_increment_nesting")) {
+      taken = within(node.origin.text(), [&] { return run_batched(scope, nodes, names); });
+      continue;
+    }
+    Result<std::vector<Datum>> results = catching([&] { return translate(scope, node, names); });
+    if (!results.ok()) {
+      // A loop's body may be translated more than once.
+      const std::string refusal = cat(node.origin.text(), ": ", results.status().message());
+      if (context_.graph.open_body() == nullptr || std::ranges::count(refusals_, refusal) == 0)
+        refusals_.push_back(refusal);
+    }
+    define(context_, scope, node.outputs, results.ok() ? std::move(*results) : stand_ins(scope, node), names);
   }
+}
+
+std::vector<Datum> Translator::translate(const ExportedGraph& scope, const ExportedNode& node, const Names& names) {
   std::vector<Datum> arguments;
   arguments.reserve(node.inputs.size());
   for (const NamedArgument& input : node.inputs) arguments.push_back(resolve(input.value, names));
+  if (const std::optional<Size> size = known_size(context_.symbols, scope, node, arguments)) {
+    return {{.kind = Kind::kInteger, .size = *size}};
+  }
   if (holds_unknown(arguments)) return stand_ins(scope, node);
 
   Call call(context_, scope, node, std::move(arguments));
   const std::string_view target = node.origin.target;
+  if (target.starts_with(kBatching)) return change_batching(call, node);
   std::vector<Datum> results =
       target.starts_with(kHigherOrder) ? higher_order(call, target.substr(kHigherOrder.size())) : convert(call);
+  if (results.size() == 1 && node.outputs.size() == 1 && target.starts_with("aten."))
+    check_item(call, scope, node, results[0]);
   if (results.size() < node.outputs.size()) results.resize(node.outputs.size());
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (call.is_used(i) && results[i].kind == Kind::kNone) refuse("its result ", i, " is not supported");
@@ -124,7 +172,7 @@ std::vector<Datum> Translator::stand_ins(const ExportedGraph& scope, const Expor
 
 void Translator::report_refusals(bool results_are_complete) const {
   if (refusals_.empty()) return;
-  const Values nodes = context_.graph.live_nodes();
+  const Values nodes = nodes_at_any_depth(context_.graph);
   const std::unordered_set<Value> live(nodes.begin(), nodes.end());
   // A refused node may have been a view, so a write to its result may have been meant for another tensor.
   const auto matters = [&](const auto& stand_in) {

@@ -99,7 +99,13 @@ Status open_model(const xnng_model_options* given, xnng_model** result, const So
     XG_TRY(check_array("a constant's key", constant.key, 1));
     XG_TRY(check_array("a constant's data", constant.data, constant.bytes));
   }
+  XG_TRY(check_array("custom_operators", options.custom_operators, options.custom_operator_count));
+  for (const xnng_custom_operator& custom : std::span(options.custom_operators, options.custom_operator_count)) {
+    if (custom.name == nullptr || custom.shapes == nullptr || custom.run == nullptr)
+      return failure(Code::kInvalidArgument, "a custom operator needs a name, a shape rule and a function");
+  }
   XG_ASSIGN(const Model::Handle model, Model::open(source..., options));
+  XG_TRY(model->check_custom_operators());
   *result = new xnng_model{model};
   for (const Method& method : model->methods()) (*result)->methods.push_back(translate(method));
   return {};
@@ -240,7 +246,7 @@ xnng_status xnng_session_create(const xnng_model* model, const xnng_session_opti
   clear(session);
   return guarded(__func__, {model, session}, [&]() -> Status {
     XG_ASSIGN(const xnng_session_options plain, read_options(options));
-    XG_ASSIGN(std::unique_ptr<Session> made, Session::create(model->model, {.threads = plain.threads}));
+    XG_ASSIGN(std::unique_ptr<Session> made, Session::create(model->model, {plain.threads, plain.seed}));
     *session = new xnng_session{std::move(made)};
     for (const Method& method : model->model->methods()) (*session)->outputs.emplace_back(method.outputs().size());
     return {};

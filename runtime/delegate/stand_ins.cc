@@ -114,7 +114,8 @@ Result<std::unique_ptr<Step>> make_stand_in(const xnn::CheckedGraph& graph, cons
     if (windows[0].size * windows[1].size > kLongestPlainMean && !is_padded) return make_window_mean(node, windows);
   }
   const bool is_product = node.family == Family::kMatmul || node.family == Family::kFullyConnected;
-  return is_product && input.from_end(0) > kLongestPlainProduct ? make_product(node) : nullptr;
+  const int64_t terms = input.from_end(0);
+  return is_product && (terms == 0 || terms > kLongestPlainProduct) ? make_product(node) : nullptr;
 }
 
 }  // namespace xg::runtime

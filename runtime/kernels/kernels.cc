@@ -34,6 +34,12 @@ Result<std::unique_ptr<Step>> make_kernel(const fb::Step& step) {
       return make_double_product();
     case fb::Work::Resample:
       return make_resample();
+    case fb::Work::Recurrent:
+      return make_recurrent(*step.work_as_Recurrent());
+    case fb::Work::Fourier:
+      return make_fourier(*step.work_as_Fourier());
+    case fb::Work::Measure:
+      return make_measure(*step.work_as_Measure());
     default:
       return failure(Code::kInvalidModel, "there is no kernel number ", static_cast<int>(step.work_type()));
   }

@@ -9,7 +9,7 @@
 
 namespace xg::runtime {
 
-// The kernel for any step but a delegate. `step` has passed the FlatBuffers verifier, and outlives the kernel.
+// The kernel for any step that needs no session. `step` has passed the FlatBuffers verifier, and outlives the kernel.
 Result<std::unique_ptr<Step>> make_kernel(const fb::Step& step);
 
 // Each is in the file of its job.
@@ -29,6 +29,9 @@ std::unique_ptr<Step> make_rope(const fb::Rope& rope);
 std::unique_ptr<Step> make_quantized_matmul(const fb::QuantizedMatmul& matmul);
 std::unique_ptr<Step> make_double_product();
 std::unique_ptr<Step> make_resample();
+std::unique_ptr<Step> make_recurrent(const fb::Recurrent& recurrent);
+std::unique_ptr<Step> make_fourier(const fb::Fourier& fourier);
+std::unique_ptr<Step> make_measure(const fb::Measure& measure);
 std::unique_ptr<Step> make_check(const fb::Check& check);
 
 // The Highway target that the kernels run on, such as "AVX2".

@@ -11,36 +11,40 @@
 
 namespace xg::runtime {
 
-Method::Method(const fb::Method& table, std::vector<PortInfo> ports) : table_(table), ports_(std::move(ports)) {}
+Method::Method(const fb::Method& table, std::vector<PortInfo> ports, LateSizes late)
+    : table_(table), ports_(std::move(ports)), late_(std::move(late)) {}
 Method::Method(Method&& other) noexcept = default;
 Method::~Method() = default;
 
 Result<Method> Method::load(const schema::Container& container, const fb::Method& table, ConstantStore& store,
-                            bool xnnpack_only) {
-  XG_ASSIGN(const Sizes example, example_sizes(table));
+                            bool xnnpack_only, bool is_body) {
+  XG_ASSIGN(LateSizes late, LateSizes::find(table));
+  const Sizes example = example_sizes(table);
+  Method method(table, describe_ports(table, example), std::move(late));
   std::vector<uint64_t> buffer_bytes;
-  XG_TRY(measure_buffers(table, example, buffer_bytes));
-  Method method(table, describe_ports(table, example));
+  if (!is_body) XG_TRY(measure_buffers(table, method.late_, example, buffer_bytes));
   size_t delegated_values = 0;
   // Sessions check the operands again at their own sizes. To do so here too refuses most damaged files at once.
-  const auto load_step = [&](const fb::Step& step, std::unique_ptr<Delegate>& delegate) -> Status {
+  const auto load_step = [&](const fb::Step& step, std::unique_ptr<Delegate>& delegate, bool has_example) -> Status {
     std::vector<TensorView> views(step.inputs()->size() + step.outputs()->size());
-    XG_TRY(resolve_operands(table, step, example, views));
+    if (has_example) XG_TRY(resolve_operands(table, step, example, views));
     if (step.work_type() != fb::Work::Delegate) return {};
     XG_ASSIGN(delegate, Delegate::load(container, table, step, store, xnnpack_only));
     // Steps may share a payload, so the file's size does not limit this.
     delegated_values += delegate->graph.values.size() + delegate->graph.constants.size();
     XG_TRY(unsupported_unless(delegated_values <= 4 * kMaxNodes, "the XNNGraphs have more than ", 4 * kMaxNodes,
                               " values"));
+    if (!has_example) return {};
     std::vector<xnn::Shape> shapes = xnn::declared_shapes(delegate->graph);
     return delegate->infer_shapes(std::span(views).first(step.inputs()->size()),
                                   std::span(views).last(step.outputs()->size()), shapes);
   };
   for (uint32_t i = 0; i < table.steps()->size(); ++i) {
-    const Status status = load_step(*table.steps()->Get(i), method.delegates_.emplace_back());
+    const Status status =
+        load_step(*table.steps()->Get(i), method.delegates_.emplace_back(), !is_body && !method.late_.is_late_step(i));
     if (!status.ok()) return status.within(describe_step(table, i));
   }
-  method.find_carried_inputs();
+  if (!is_body) method.find_carried_inputs();
   return method;
 }
 
@@ -69,7 +73,7 @@ void Method::find_carried_inputs() {
     const fb::Operand& to = *step.outputs()->Get(0);
     const fb::Port* output = output_in[to.buffer()];
     if (output != nullptr && output->name()->string_view() == input.name()->string_view() &&
-        first_step[to.buffer()] == position && same(input.shape(), output->shape()) &&
+        first_step[to.buffer()] == position && !late_.is_late_step(position) && same(input.shape(), output->shape()) &&
         same(from.shape(), input.shape()) && same(from.strides(), to.strides()) && from.offset() == to.offset()) {
       carried_inputs_.push_back({index, to.buffer(), position});
     }
@@ -107,6 +111,8 @@ Status Method::keep_constants(const schema::Container& container, ConstantStore&
   }
   return {};
 }
+
+bool Method::is_late_buffer(uint32_t buffer) const { return late_.is_late(table_.buffers()->Get(buffer)->elements()); }
 
 std::string_view Method::name() const { return table_.name()->string_view(); }
 

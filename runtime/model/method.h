@@ -9,6 +9,7 @@
 
 #include "base/os/mapped_file.h"
 #include "base/status.h"
+#include "runtime/model/late_sizes.h"
 #include "runtime/model/ports.h"
 
 namespace xg::schema {
@@ -29,20 +30,22 @@ struct CarriedInput {
   uint32_t step;
 };
 
-// One of a model's programs, validated.
+// One of a model's programs, or a body that one of them runs, validated.
 class Method {
  public:
-  Method(const fb::Method& table, std::vector<PortInfo> ports);
+  Method(const fb::Method& table, std::vector<PortInfo> ports, LateSizes late);
   Method(Method&& other) noexcept;
   ~Method();
 
   static Result<Method> load(const schema::Container& container, const fb::Method& table, ConstantStore& store,
-                             bool xnnpack_only);
+                             bool xnnpack_only, bool is_body);
   // Takes out of the file all that its steps read without packing.
   Status keep_constants(const schema::Container& container, ConstantStore& store);
 
   const fb::Method& table() const { return table_; }
   std::string_view name() const;
+  const LateSizes& late() const { return late_; }
+  bool is_late_buffer(uint32_t buffer) const;
   std::span<const PortInfo> ports() const { return ports_; }  // The inputs, and then the outputs.
   std::span<const PortInfo> inputs() const;
   std::span<const PortInfo> outputs() const { return std::span(ports_).subspan(inputs().size()); }
@@ -60,6 +63,7 @@ class Method {
 
   const fb::Method& table_;
   std::vector<PortInfo> ports_;
+  LateSizes late_;
   std::vector<std::unique_ptr<Delegate>> delegates_;
   std::vector<CarriedInput> carried_inputs_;
   std::vector<Bytes> contents_;

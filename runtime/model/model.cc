@@ -7,6 +7,7 @@
 #include "runtime/model/bare_payload.h"
 #include "runtime/weights/machine_identity.h"
 #include "runtime/weights/weights_cache.h"
+#include "schema/program/bodies.h"
 #include "schema/program/program_generated.h"
 #include "schema/require.h"
 
@@ -43,6 +44,9 @@ Result<Model::Handle> Model::load(MappedFile file, Bytes bytes, const std::strin
   model->options_ = options;
   model->options_.constants = nullptr;
   if (const char* folder = std::exchange(model->options_.cache_folder, nullptr)) model->cache_folder_ = folder;
+  for (const xnng_custom_operator& custom : std::span(options.custom_operators, options.custom_operator_count))
+    model->custom_operators_[custom.name] = custom;
+  model->options_.custom_operators = nullptr;
   model->path_ = path;
   model->file_ = std::move(file);
   Status status = xnn::looks_like_payload(bytes)
@@ -78,8 +82,10 @@ Status Model::open_payload(Bytes bytes, std::span<const xnng_named_constant> con
 }
 
 Status Model::read_methods() {
-  for (const fb::Method* table : *container_.program->methods()) {
-    XG_ASSIGN(Method method, Method::load(container_, *table, store_, options_.xnnpack_only));
+  method_count_ = program().methods()->size();
+  for (const fb::Method* table : schema::methods_and_bodies(program())) {
+    const bool is_body = methods_.size() >= method_count_;
+    XG_ASSIGN(Method method, Method::load(container_, *table, store_, options_.xnnpack_only, is_body));
     for (const std::unique_ptr<Delegate>& delegate : methods_.emplace_back(std::move(method)).delegates()) {
       if (delegate != nullptr) weights_.add(*delegate);
     }
@@ -89,12 +95,29 @@ Status Model::read_methods() {
 
 Result<size_t> Model::find_method(std::string_view name) const {
   std::vector<std::string> names;
-  for (const Method& method : methods_) {
+  for (const Method& method : methods()) {
     if (method.name() == name) return names.size();
     names.emplace_back(method.name());
   }
   return failure(Code::kInvalidArgument,
                  printable(cat("there is no method \"", name, "\"; the model has: ", join(names, ", "))));
+}
+
+Result<const xnng_custom_operator*> Model::find_custom_operator(std::string_view name) const {
+  const auto found = custom_operators_.find(name);
+  if (found != custom_operators_.end()) return &found->second;
+  return failure(Code::kUnsupported, "the model needs the custom operator \"", printable(name),
+                 "\", which an application must provide in xnng_model_options");
+}
+
+Status Model::check_custom_operators() const {
+  for (const Method& method : methods_) {
+    for (const fb::Step* step : *method.table().steps()) {
+      if (const fb::Custom* custom = step->work_as_Custom())
+        XG_TRY(naming(path_, find_custom_operator(custom->name()->string_view()).status()));
+    }
+  }
+  return {};
 }
 
 const fb::Blob* Model::find_blob(std::string_view name) const {

@@ -3,6 +3,7 @@
 #include <xnngraph/xnngraph.h>
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -38,13 +39,18 @@ class Model {
   // `bytes` must outlive the model, unless they are misaligned and so copied.
   static Result<Handle> open(Bytes bytes, const ModelOptions& options = {});
 
-  std::span<const Method> methods() const { return methods_; }
+  std::span<const Method> methods() const { return std::span(methods_).first(method_count_); }
+  std::span<const Method> bodies() const { return std::span(methods_).subspan(method_count_); }
   // These three are of the first method.
   std::span<const PortInfo> inputs() const { return methods_[0].inputs(); }
   std::span<const PortInfo> outputs() const { return methods_[0].outputs(); }
   const fb::Method& method() const { return methods_[0].table(); }
 
   Result<size_t> find_method(std::string_view name) const;
+
+  // Fails, naming it, if the application has not provided it.
+  Result<const xnng_custom_operator*> find_custom_operator(std::string_view name) const;
+  Status check_custom_operators() const;
 
   const fb::Program& program() const { return *container_.program; }
   // Null if there is none.
@@ -74,6 +80,8 @@ class Model {
   ModelOptions options_{};  // Without its pointers, which need not outlive open().
   std::string cache_folder_;
   std::string path_;
+  std::map<std::string, xnng_custom_operator, std::less<>> custom_operators_;
+  size_t method_count_ = 0;
   MappedFile file_;
   Pages copy_;  // Of a misaligned file, or of a bare payload and its constants.
   std::vector<std::byte> payload_program_;
@@ -82,7 +90,7 @@ class Model {
   mutable std::mutex loading_;  // Guards the rest until the weights are loaded.
   mutable bool has_weights_ = false;
   mutable ConstantStore store_{file_};
-  mutable std::vector<Method> methods_;
+  mutable std::vector<Method> methods_;  // And then the bodies.
   mutable PackedWeights weights_;
 };
 

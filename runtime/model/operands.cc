@@ -71,25 +71,38 @@ std::string writer_of(const fb::Method& method, size_t buffer) {
 
 }  // namespace
 
-Status measure_buffers(const fb::Method& method, std::span<const int64_t> sizes, std::vector<uint64_t>& bytes) {
-  bytes.clear();
-  for (const fb::Buffer* buffer : *method.buffers()) {
-    const int64_t elements = sizes[buffer->elements()];
-    const auto width = static_cast<int64_t>(size_of(static_cast<DType>(buffer->dtype())));
-    if (elements < 0) return failure(Code::kInvalidArgument, "a tensor would have ", elements, " elements");
-    if (elements > kMaxTensorBytes / width) {
-      return failure(Code::kOutOfMemory, writer_of(method, bytes.size()), "a tensor of ", elements,
-                     " elements is past the limit of ", format_bytes(kMaxTensorBytes));
-    }
-    bytes.push_back(static_cast<uint64_t>(elements * width));
-  }
+Result<uint64_t> measure_buffer(const fb::Method& method, uint32_t buffer, std::span<const int64_t> sizes) {
+  const int64_t elements = sizes[method.buffers()->Get(buffer)->elements()];
+  const auto width = static_cast<int64_t>(size_of(static_cast<DType>(method.buffers()->Get(buffer)->dtype())));
+  if (elements < 0) return failure(Code::kInvalidArgument, "a tensor would have ", elements, " elements");
+  if (elements <= kMaxTensorBytes / width) return static_cast<uint64_t>(elements * width);
+  return failure(Code::kOutOfMemory, writer_of(method, buffer), "a tensor of ", elements,
+                 " elements is past the limit of ", format_bytes(kMaxTensorBytes));
+}
+
+Status check_port_fills_buffer(const fb::Method& method, const fb::Port& port, std::span<const int64_t> sizes) {
   TensorView view;
+  read_shape(*port.shape(), sizes, view);
+  if (checked_product(view.shape()) == sizes[method.buffers()->Get(port.buffer())->elements()]) return {};
+  return failure(Code::kInvalidModel, "\"", printable(port.name()->str()), "\" has shape ", view.shape(),
+                 ", which is not the size of its buffer");
+}
+
+Status measure_buffers(const fb::Method& method, const LateSizes& late, std::span<const int64_t> sizes,
+                       std::vector<uint64_t>& bytes) {
+  const auto is_late = [&](uint32_t size) { return late.is_late(size); };
+  bytes.assign(method.buffers()->size(), 0);
+  for (uint32_t i = 0; i < bytes.size(); ++i) {
+    if (is_late(method.buffers()->Get(i)->elements())) continue;
+    XG_ASSIGN(bytes[i], measure_buffer(method, i, sizes));
+  }
   for (const auto* ports : {method.inputs(), method.outputs()}) {
     for (const fb::Port* port : *ports) {
-      read_shape(*port->shape(), sizes, view);
-      if (checked_product(view.shape()) == sizes[method.buffers()->Get(port->buffer())->elements()]) continue;
-      return failure(Code::kInvalidModel, "\"", printable(port->name()->str()), "\" has shape ", view.shape(),
-                     ", which is not the size of its buffer");
+      if (is_late(method.buffers()->Get(port->buffer())->elements()) ||
+          std::any_of(port->shape()->begin(), port->shape()->end(), is_late)) {
+        continue;
+      }
+      XG_TRY(check_port_fills_buffer(method, *port, sizes));
     }
   }
   return {};

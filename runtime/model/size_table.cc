@@ -38,13 +38,14 @@ std::optional<int64_t> evaluate(const fb::SizeExpression& size, std::span<const 
   }
 }
 
-// False if a size overflows or divides by zero. That size is then 0, so that a guard can still say what is wrong.
-bool evaluate_all(const fb::Method& method, std::span<const int64_t> symbols, Sizes& sizes) {
+// False if a size that is not late overflows or divides by zero. That size is then 0, so that a guard can still say
+// what is wrong.
+bool evaluate_all(const fb::Method& method, const LateSizes& late, std::span<const int64_t> symbols, Sizes& sizes) {
   bool defined = true;
   sizes.clear();
   for (const fb::SizeExpression* size : *method.sizes()) {
     const std::optional<int64_t> value = evaluate(*size, symbols, sizes);
-    defined = defined && value.has_value();
+    defined = defined && (value.has_value() || late.is_late(static_cast<uint32_t>(sizes.size())));
     sizes.push_back(value.value_or(0));
   }
   return defined;
@@ -75,11 +76,12 @@ Sizes example_symbols(const fb::Method& method) {
   return symbols;
 }
 
-std::optional<std::vector<Sizes>> input_shapes_for(const fb::Method& method, std::span<const int64_t> symbols) {
+std::optional<std::vector<Sizes>> input_shapes_for(const fb::Method& method, const LateSizes& late,
+                                                   std::span<const int64_t> symbols) {
   Sizes sizes;
-  evaluate_all(method, symbols, sizes);  // A size that overflows is for bind_sizes() to report.
+  evaluate_all(method, late, symbols, sizes);  // A size that overflows is for SizeTable to report.
   for (const fb::Guard* guard : *method.guards()) {
-    if (sizes[guard->size()] == 0) return std::nullopt;
+    if (sizes[guard->size()] == 0 && !late.is_late(guard->size())) return std::nullopt;
   }
   std::vector<Sizes> shapes;
   for (const fb::Port* input : *method.inputs()) {
@@ -89,10 +91,9 @@ std::optional<std::vector<Sizes>> input_shapes_for(const fb::Method& method, std
   return shapes;
 }
 
-Result<Sizes> example_sizes(const fb::Method& method) {
+Sizes example_sizes(const fb::Method& method) {
   Sizes sizes;
-  if (!evaluate_all(method, example_symbols(method), sizes))
-    return failure(Code::kInvalidModel, "a size overflows or divides by zero");
+  evaluate_all(method, {}, example_symbols(method), sizes);
   return sizes;
 }
 
@@ -110,10 +111,16 @@ Status check_input_shape(const PortInfo& input, std::span<const int64_t> shape) 
   return {};
 }
 
-Status bind_sizes(const fb::Method& method, std::span<const PortInfo> inputs, std::span<const Sizes> shapes,
-                  Sizes& sizes) {
-  Sizes symbols;
-  for (const fb::Symbol* symbol : *method.symbols()) {
+Status SizeTable::bind_symbols(std::span<const PortInfo> inputs, std::span<const Sizes> shapes,
+                               std::span<const int64_t> given) {
+  symbols_.clear();
+  for (const fb::Symbol* symbol : *method_.symbols()) {
+    if (symbol->source() != fb::SymbolSource::Input) {
+      const bool is_given = symbol->source() == fb::SymbolSource::Caller;
+      symbols_.push_back(is_given ? given.front() : symbol->example());
+      given = given.subspan(is_given ? 1 : 0);
+      continue;
+    }
     const PortInfo& input = inputs[symbol->input()];
     const Sizes& shape = shapes[symbol->input()];
     const int64_t scaled = checked_add(shape[symbol->axis()], -symbol->offset()).value_or(INT64_MAX);
@@ -123,25 +130,56 @@ Status bind_sizes(const fb::Method& method, std::span<const PortInfo> inputs, st
                       printable(symbol->name()->str()), " is a whole number ",
                       allowed_range(symbol->min(), symbol->max()));
     }
-    symbols.push_back(value);
+    symbols_.push_back(value);
   }
-  const bool defined = evaluate_all(method, symbols, sizes);
+  return {};
+}
+
+Status SizeTable::bind(std::span<const PortInfo> inputs, std::span<const Sizes> shapes,
+                       std::span<const int64_t> given) {
+  XG_TRY(bind_symbols(inputs, shapes, given));
+  const bool defined = evaluate_all(method_, late_, symbols_, sizes_);
   for (uint32_t i = 0; defined && i < inputs.size(); ++i) {
     for (uint32_t axis = 0; axis < shapes[i].size(); ++axis) {
-      const int64_t wanted = sizes[method.inputs()->Get(i)->shape()->Get(axis)];
+      const int64_t wanted = sizes_[method_.inputs()->Get(i)->shape()->Get(axis)];
       if (shapes[i][axis] == wanted) continue;
       return bad_axis(inputs[i], shapes[i], axis, wanted, " (", printable(inputs[i].axes[axis].text),
                       ") for the inputs to agree: ", list_shapes(inputs, shapes));
     }
   }
-  for (const fb::Guard* guard : *method.guards()) {
-    if (sizes[guard->size()] != 0) continue;
+  for (const fb::Guard* guard : *method_.guards()) {
+    if (sizes_[guard->size()] != 0 || late_.is_late(guard->size())) continue;
     return failure(Code::kInvalidArgument, "the inputs ", list_shapes(inputs, shapes),
                    " break a condition of the export: ", printable(guard->text()->str()));
   }
   if (defined) return {};
   return failure(Code::kInvalidArgument, "with the inputs ", list_shapes(inputs, shapes),
                  ", a size overflows or divides by zero");
+}
+
+Status SizeTable::measure(uint32_t step, const int64_t* values, int64_t stride) {
+  const auto& measured = *method_.steps()->Get(step)->work_as_Measure()->symbols();
+  for (uint32_t i = 0; i < measured.size(); ++i) {
+    const fb::Symbol& symbol = *method_.symbols()->Get(measured[i]);
+    const int64_t value = symbols_[measured[i]] = values[i * stride];
+    if (value >= symbol.min() && value <= symbol.max()) continue;
+    return failure(Code::kInvalidArgument, "it gives the size ", value, ", which must be ",
+                   allowed_range(symbol.min(), symbol.max()));
+  }
+  bool defined = true;
+  for (const uint32_t size : late_.of_step(step).sizes) {
+    const std::optional<int64_t> value = evaluate(*method_.sizes()->Get(size), symbols_, sizes_);
+    defined = defined && value.has_value();
+    sizes_[size] = value.value_or(0);
+  }
+  for (const uint32_t index : late_.of_step(step).guards) {
+    const fb::Guard& guard = *method_.guards()->Get(index);
+    if (sizes_[guard.size()] != 0) continue;
+    return failure(Code::kInvalidArgument, "with ", printable(method_.symbols()->Get(measured[0])->name()->str()),
+                   " = ", values[0], ", a condition is broken: ", printable(guard.text()->str()));
+  }
+  return defined ? Status()
+                 : failure(Code::kInvalidArgument, "a size that follows from it overflows or divides by zero");
 }
 
 }  // namespace xg::runtime

@@ -1,13 +1,15 @@
 #include "runtime/session/method_runner.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
-#include "base/checked.h"
+#include "runtime/kernels/kernels.h"
 #include "runtime/model/operands.h"
+#include "runtime/session/control_steps.h"
+#include "runtime/session/held_results.h"
 #include "schema/program/file_header.h"
 #include "schema/program/program_generated.h"
+#include "schema/require.h"
 
 #ifdef XG_ADDRESS_SANITIZER
 #include <sanitizer/asan_interface.h>
@@ -26,19 +28,16 @@ double distinct_bytes(const TensorView& view) {
   return bytes;
 }
 
-Status check_index(std::string_view noun, size_t index, size_t count) {
-  if (index < count) return {};
-  return failure(Code::kInvalidArgument, "there is no ", noun, " ", index, ": the model has ", count);
-}
-
 }  // namespace
 
-MethodRunner::MethodRunner(const Method& method, size_t index, const SharedState& state)
+MethodRunner::MethodRunner(const Method& method, size_t index, const SessionParts& session)
     : method_(method),
       index_(index),
-      state_(state),
-      sized_(method),
+      session_(session),
+      sized_(method, session.most_elements),
+      blocks_(sized_.block_count()),
       inputs_(method.inputs().size()),
+      input_addresses_(inputs_.size()),
       carried_(inputs_.size()),
       is_skipped_(method.table().steps()->size()),
       input_of_buffer_(method.table().buffers()->size()),
@@ -47,70 +46,22 @@ MethodRunner::MethodRunner(const Method& method, size_t index, const SharedState
   for (uint32_t i = 0; i < inputs_.size(); ++i) input_of_buffer_[method.table().inputs()->Get(i)->buffer()] = i;
 }
 
-Status MethodRunner::make_steps(const SizedMethod::DelegateMaker& make_delegate, ThreadPool& pool) {
+Status MethodRunner::make_steps() {
   is_sized_ = false;
-  return sized_.make_steps(make_delegate, &pool);
+  return sized_.make_steps([&](uint32_t index) { return make_step(index); }, session_.pool.get());
 }
 
-Result<std::span<std::byte>> MethodRunner::input_buffer(size_t index, std::span<const int64_t> shape) {
-  XG_ASSIGN(const uint64_t bytes, input_bytes(index, shape));
-  Pages previous;
-  XG_ASSIGN(std::byte * data, shape_input(index, shape, bytes, previous));
-  return std::span(data, static_cast<size_t>(bytes));
-}
-
-Status MethodRunner::set_input(size_t index, DType dtype, std::span<const int64_t> shape, Bytes data) {
-  XG_TRY(check_index("input", index, inputs_.size()));
-  const PortInfo& input = method_.inputs()[index];
-  if (dtype != input.dtype) {
-    return failure(Code::kInvalidArgument, "input \"", printable(input.name), "\" is ", name_of(dtype),
-                   ", but must be ", name_of(input.dtype));
-  }
-  XG_ASSIGN(const uint64_t bytes, input_bytes(index, shape));
-  if (data.size() != bytes) {
-    return failure(Code::kInvalidArgument, "input \"", printable(input.name), "\" has ", data.size(),
-                   " bytes, but shape ", shape, " needs ", bytes);
-  }
-  if (!data.empty() && data.data() == carried_[index].data() && std::ranges::equal(shape, shapes_[index])) {
-    skip_copy(index, true);
-    return {};
-  }
-  Pages previous;  // `data` may lie in it.
-  XG_ASSIGN(std::byte * buffer, shape_input(index, shape, bytes, previous));
-  if (!data.empty()) std::memmove(buffer, data.data(), data.size());
-  return {};
-}
-
-Result<uint64_t> MethodRunner::input_bytes(size_t index, std::span<const int64_t> shape) const {
-  XG_TRY(check_index("input", index, inputs_.size()));
-  const PortInfo& input = method_.inputs()[index];
-  XG_TRY(check_input_shape(input, shape));
-  const auto width = static_cast<int64_t>(size_of(input.dtype));
-  const int64_t elements = checked_product(shape).value_or(INT64_MAX);
-  if (elements <= kMaxTensorBytes / width) return static_cast<uint64_t>(elements * width);
-  return failure(Code::kInvalidArgument, "input \"", printable(input.name), "\" has shape ", shape,
-                 ", past the limit of ", format_bytes(kMaxTensorBytes));
-}
-
-Result<std::byte*> MethodRunner::shape_input(size_t index, std::span<const int64_t> shape, uint64_t bytes,
-                                             Pages& previous) {
-  if (!inputs_[index].suits(bytes)) {
-    XG_ASSIGN(Pages pages, Pages::allocate(bytes, PageSize::kHuge));
-    previous = std::exchange(inputs_[index], std::move(pages));
-  }
-  if (!is_given_[index] || !std::equal(shape.begin(), shape.end(), shapes_[index].begin())) {
-    shapes_[index].assign(shape.begin(), shape.end());
-    is_given_[index] = true;
-    is_sized_ = false;
-  }
-  skip_copy(index, false);
-  return inputs_[index].data();
-}
-
-void MethodRunner::skip_copy(size_t input, bool skips) {
-  for (const CarriedInput& carried : method_.carried_inputs()) {
-    if (carried.input == input) is_skipped_[carried.step] = skips;
-  }
+Result<std::unique_ptr<Step>> MethodRunner::make_step(uint32_t index) {
+  const auto& steps = *method_.table().steps();
+  const fb::Step& step = *steps[index];
+  if (const Delegate* delegate = method_.delegates()[index].get()) return session_.make_delegate(*delegate);
+  if (const fb::Branch* branch = step.work_as_Branch()) return make_branch(*branch, session_);
+  if (const fb::Loop* loop = step.work_as_Loop()) return make_loop(*loop, session_);
+  if (const fb::Custom* custom = step.work_as_Custom()) return make_custom(*custom, *session_.model);
+  const fb::ResultOf* result = step.work_as_ResultOf();
+  if (result == nullptr) return make_kernel(step);
+  XG_TRY(invalid_unless(result->step() < index && holds_results(*steps[result->step()]), "no earlier step holds it"));
+  return make_result_of(static_cast<const ResultHolder&>(*sized_.slots()[result->step()].step), result->index());
 }
 
 Status MethodRunner::resize() {
@@ -119,7 +70,7 @@ Status MethodRunner::resize() {
       return failure(Code::kInvalidArgument, "input \"", printable(method_.inputs()[i].name), "\" has not been set");
   }
   ++resize_count_;
-  XG_TRY(sized_.resize(shapes_));
+  XG_TRY(sized_.resize(shapes_, caller_sizes_));
   for (const CarriedInput& carried : method_.carried_inputs()) {
     const uint64_t bytes = sized_.buffer_bytes(carried.output_buffer);
     if (carried_[carried.input].suits(bytes)) continue;
@@ -131,8 +82,7 @@ Status MethodRunner::resize() {
     arena_ = {};
     XG_ASSIGN(arena_, Pages::allocate(std::max(sized_.arena_bytes(), kSmallArena), PageSize::kHuge));
   }
-  is_sized_ = true;
-  locate_operands();
+  is_sized_ = has_moved_inputs_ = true;
   return {};
 }
 
@@ -141,46 +91,59 @@ std::byte* MethodRunner::address(uint32_t buffer) const {
     case fb::BufferKind::Constant:
       return const_cast<std::byte*>(method_.contents(buffer).data());  // Never written.
     case fb::BufferKind::State:
-      return state_.address(index_, buffer);
+      return session_.state.address(index_, buffer);
     case fb::BufferKind::Input:
-      return inputs_[input_of_buffer_[buffer]].data();
+      return input_addresses_[input_of_buffer_[buffer]];
     default:
       if (const CarriedInput* carried = method_.carried_in(buffer)) return carried_[carried->input].data();
+      if (method_.is_late_buffer(buffer)) return blocks_[sized_.arena_offset(buffer)].data();
       return arena_.data() + sized_.arena_offset(buffer);
   }
 }
 
 void MethodRunner::locate_operands() {
   if (!is_sized_) return;
-  auto step = method_.table().steps()->begin();
-  for (SizedMethod::Slot& slot : sized_.slots()) {
-    slot.context.scratch = arena_.data() + slot.scratch_offset;
-    auto view = slot.views.begin();
-    for (const auto* operands : {step->inputs(), step->outputs()}) {
-      for (const fb::Operand* operand : *operands) {
-        const int64_t offset = view->elements() == 0 ? 0 : sized_.sizes()[operand->offset()];
-        view->data = address(operand->buffer()) + offset * size_of(view->dtype);
-        view->paged = method_.paged(operand->buffer());
-        ++view;
-      }
+  for (uint32_t i = 0; i < sized_.slots().size(); ++i) {
+    if (!sized_.slots()[i].is_late) locate_operands(i);
+  }
+  has_moved_inputs_ = false;
+}
+
+void MethodRunner::locate_operands(uint32_t index) {
+  SizedMethod::Slot& slot = sized_.slots()[index];
+  const fb::Step& step = *method_.table().steps()->Get(index);
+  slot.context.scratch =
+      slot.is_late ? blocks_[SizedMethod::kScratchBlock].data() : arena_.data() + slot.scratch_offset;
+  auto view = slot.views.begin();
+  for (const auto* operands : {step.inputs(), step.outputs()}) {
+    for (const fb::Operand* operand : *operands) {
+      const int64_t offset = view->elements() == 0 ? 0 : sized_.sizes()[operand->offset()];
+      view->data = address(operand->buffer()) + offset * size_of(view->dtype);
+      view->paged = method_.paged(operand->buffer());
+      ++view;
     }
-    ++step;
   }
 }
 
-MethodRunner::Outcome MethodRunner::run(bool profiles, const StepObserver& observer,
-                                        const std::atomic<bool>& is_cancelled) {
-  const Clock::time_point start = profiles ? Clock::now() : Clock::time_point();
+MethodRunner::Outcome MethodRunner::run(bool profiles, const StepObserver& observer) {
+  const Clock::time_point call_start = profiles ? Clock::now() : Clock::time_point();
   if (!is_sized_) {
     if (Status status = resize(); !status.ok()) return {std::move(status)};
   }
+  if (has_moved_inputs_) locate_operands();
+  for (GrowingBlock& block : blocks_) block.begin_call();
   const std::span<const SizedMethod::Slot> slots = sized_.slots();
   if (profiles) profile_.resize(slots.size());
   bool changed_state = false;
-  for (uint32_t i = 0; i < slots.size(); ++i) {
-    if (is_cancelled.load(std::memory_order_relaxed))
+  // The flag is also read where there is no step, so that any loop can be cancelled.
+  for (uint32_t i = 0; i < std::max<size_t>(slots.size(), 1); ++i) {
+    if (session_.is_cancelled.load(std::memory_order_relaxed))
       return {failure(Code::kCancelled, "the run was cancelled"), changed_state};
-    const Status status = profiles ? run_timed(i, start) : run_step(i);
+    if (slots.empty()) break;
+    const Clock::time_point start = profiles ? Clock::now() : Clock::time_point();
+    const Status status =
+        slots[i].is_late || slots[i].measures ? run_dynamic_step(i, observer != nullptr) : run_step(i);
+    if (profiles && status.ok()) record(i, call_start, start);
     if (!status.ok()) {
       // A scatter checks its indices before it writes.
       const bool is_scatter = method_.table().steps()->Get(i)->work_type() == fb::Work::Scatter;
@@ -190,8 +153,36 @@ MethodRunner::Outcome MethodRunner::run(bool profiles, const StepObserver& obser
     changed_state = changed_state || (slots[i].writes_state && !slots[i].is_idle);
     if (observer) observer(i, slots[i].context);
   }
-  has_outputs_ = true;
-  return {{}, changed_state};
+  Status status = blocks_.empty() ? Status() : finish_late_outputs();
+  has_outputs_ = status.ok();
+  return {std::move(status), changed_state};
+}
+
+Status MethodRunner::reserve_late_buffers(uint32_t index) {
+  for (const uint32_t buffer : sized_.late_births(index)) {
+    XG_ASSIGN(const uint64_t bytes, sized_.measure_late_buffer(buffer));
+    XG_TRY(blocks_[sized_.arena_offset(buffer)].reserve(bytes));
+  }
+  return {};
+}
+
+Status MethodRunner::run_dynamic_step(uint32_t index, bool is_observed) {
+  const SizedMethod::Slot& slot = sized_.slots()[index];
+  if (slot.is_late) {
+    XG_TRY(reserve_late_buffers(index));
+    XG_TRY(sized_.resize_late_step(index, is_observed));
+    if (slot.is_idle && !is_observed) return {};
+    XG_TRY(blocks_[SizedMethod::kScratchBlock].reserve(slot.scratch_bytes));
+    locate_operands(index);
+  }
+  if (!slot.measures) return run_step(index);
+  return sized_.measure(index, slot.views[0].as<const int64_t>(), slot.views[0].strides[0]);
+}
+
+Status MethodRunner::finish_late_outputs() {
+  for (const fb::Port* output : *method_.table().outputs())
+    XG_TRY(check_port_fills_buffer(method_.table(), *output, sized_.sizes()));
+  return reserve_late_buffers(method_.table().steps()->size());
 }
 
 Status MethodRunner::run_step(uint32_t index) {
@@ -221,29 +212,14 @@ Status MethodRunner::run_step(uint32_t index) {
 #endif
 }
 
-Status MethodRunner::run_timed(uint32_t index, Clock::time_point call_start) {
+void MethodRunner::record(uint32_t index, Clock::time_point call_start, Clock::time_point start) {
+  StepProfile& entry = profile_[index] = {seconds(start - call_start), seconds(Clock::now() - start)};
   const SizedMethod::Slot& slot = sized_.slots()[index];
-  const Clock::time_point start = Clock::now();
-  Status status = run_step(index);
-  const Clock::time_point end = Clock::now();
-  auto bytes = static_cast<double>(slot.step->weight_bytes());
-  for (const TensorView& view : slot.views) bytes += distinct_bytes(view);
-  profile_[index] = {seconds(start - call_start), seconds(end - start), slot.step->operations(), bytes,
-                     slot.step->fast_path()};
-  return status;
-}
-
-Result<TensorView> MethodRunner::output(size_t index) const {
-  XG_TRY(check_index("output", index, method_.outputs().size()));
-  if (!has_outputs_)
-    return failure(Code::kInvalidArgument, "there are no outputs: the last run failed, or there was none");
-  const fb::Port& port = *method_.table().outputs()->Get(static_cast<uint32_t>(index));
-  std::array<int64_t, kMaxRank> shape{};
-  std::transform(port.shape()->begin(), port.shape()->end(), shape.begin(),
-                 [&](uint32_t size) { return sized_.sizes()[size]; });
-  TensorView view = dense_view(method_.outputs()[index].dtype, std::span(shape).first(port.shape()->size()));
-  view.data = address(port.buffer());
-  return view;
+  entry.fast_path = slot.step->fast_path();
+  if (slot.is_idle) return;
+  entry.operations = slot.step->operations();
+  entry.bytes = static_cast<double>(slot.step->weight_bytes());
+  for (const TensorView& view : slot.views) entry.bytes += distinct_bytes(view);
 }
 
 }  // namespace xg::runtime

@@ -10,29 +10,30 @@ namespace xg::runtime {
 
 Result<std::unique_ptr<Session>> Session::create(Model::Handle model, const SessionOptions& options) {
   if (model == nullptr) return failure(Code::kInvalidArgument, "a session needs a model");
-  std::unique_ptr<Session> session(new Session(std::move(model)));
-  const std::span<const Method> methods = session->model_->methods();
+  std::unique_ptr<Session> session(new Session(std::move(model), options.seed));
+  session->parts_.most_elements = options.most_elements;
+  const std::span<const Method> methods = session->parts_.model->methods();
   XG_ASSIGN(session->workspace_, make_workspace());
-  XG_ASSIGN(session->state_, SharedState::lay_out(methods));
+  XG_ASSIGN(session->parts_.state, SharedState::lay_out(methods));
   session->runners_.reserve(methods.size());
-  for (size_t i = 0; i < methods.size(); ++i) session->runners_.emplace_back(methods[i], i, session->state_);
+  for (size_t i = 0; i < methods.size(); ++i) session->runners_.emplace_back(methods[i], i, session->parts_);
   session->selected_ = session->runners_.data();
   XG_TRY(session->start_threads(options.threads != 0 ? options.threads
                                                      : std::min(default_thread_count(), ThreadPool::kMaxThreads)));
-  XG_TRY(session->state_.reset());
+  XG_TRY(session->reset());
   return session;
 }
 
 // XNNPACK's runtimes hold on to their pool, so new threads need new steps.
 Status Session::start_threads(size_t threads) {
   has_steps_ = false;
-  XG_ASSIGN(pool_, ThreadPool::create(threads));
-  XG_ASSIGN(weights_, model_->load_weights(*pool_));
-  pool_->end_call();
-  const auto make_delegate = [&](const Delegate& delegate) {
-    return make_delegate_step(delegate, weights_->entries(), {workspace_.get(), pool_->get()});
+  XG_ASSIGN(parts_.pool, ThreadPool::create(threads));
+  XG_ASSIGN(weights_, parts_.model->load_weights(*parts_.pool));
+  parts_.pool->end_call();
+  parts_.make_delegate = [this](const Delegate& delegate) {
+    return make_delegate_step(delegate, weights_->entries(), {workspace_.get(), parts_.pool->get()});
   };
-  for (MethodRunner& runner : runners_) XG_TRY(runner.make_steps(make_delegate, *pool_));
+  for (MethodRunner& runner : runners_) XG_TRY(runner.make_steps());
   has_steps_ = true;
   return {};
 }
@@ -47,12 +48,12 @@ Status Session::select(size_t method) {
 
 Status Session::run() {
   selected_->discard_outputs();
-  is_cancelled_.store(false, std::memory_order_relaxed);
+  parts_.is_cancelled.store(false, std::memory_order_relaxed);
   XG_TRY(check_state_is_whole());
-  if (!has_steps_ || pool_->is_inherited()) XG_TRY(start_threads(threads()));
+  if (!has_steps_ || parts_.pool->is_inherited()) XG_TRY(start_threads(threads()));
   XG_TRY(weights_->check_unchanged());
-  MethodRunner::Outcome outcome = selected_->run(profiles_, observer_, is_cancelled_);
-  pool_->end_call();
+  MethodRunner::Outcome outcome = selected_->run(profiles_, observer_);
+  parts_.pool->end_call();
   if (outcome.status.ok()) outcome.status = weights_->check_unchanged();
   if (!outcome.status.ok()) {
     selected_->discard_outputs();
@@ -72,20 +73,20 @@ void Session::follow_state() {
 }
 
 Status Session::reset() {
-  XG_TRY(state_.reset());
+  XG_TRY(parts_.state.reset(seed_));
   follow_state();
   return {};
 }
 
 Result<size_t> Session::save_state(std::span<std::byte> destination) const {
   XG_TRY(check_state_is_whole());
-  return runtime::save_state(state_.buffers(), model_->identity(), destination);
+  return runtime::save_state(parts_.state.buffers(), parts_.model->identity(), destination);
 }
 
 Status Session::restore_state(Bytes saved) {
-  XG_TRY(check_saved_state(saved, state_.buffers(), model_->identity()));
-  XG_TRY(state_.clear());
-  runtime::restore_state(saved, state_.buffers());
+  XG_TRY(check_saved_state(saved, parts_.state.buffers(), parts_.model->identity()));
+  XG_TRY(parts_.state.clear());
+  runtime::restore_state(saved, parts_.state.buffers());
   follow_state();
   return {};
 }

@@ -18,6 +18,8 @@ namespace xg::runtime {
 
 struct SessionOptions {
   size_t threads = 0;  // 0: one for each performance core that the process may use.
+  uint64_t seed = 0;
+  int64_t most_elements = INT64_MAX;  // Of an operand. For fuzzers, to which a long run shows nothing.
 };
 
 // One user of a model, with its own memory, threads, and the state that the methods share. One thread at a time may
@@ -27,14 +29,14 @@ class Session {
   // Returns with every weight packed, ready to run.
   static Result<std::unique_ptr<Session>> create(Model::Handle model, const SessionOptions& options = {});
 
-  const Model& model() const { return *model_; }
-  size_t threads() const { return pool_->threads(); }
+  const Model& model() const { return *parts_.model; }
+  size_t threads() const { return parts_.pool->threads(); }
 
   // Chooses the method that the functions below are about; at first it is method 0. Each method keeps its own inputs
   // and outputs.
   Status select(size_t method);
   size_t selected() const { return static_cast<size_t>(selected_ - runners_.data()); }
-  const Method& method() const { return model_->methods()[selected()]; }
+  const Method& method() const { return model().methods()[selected()]; }
 
   // Gives an input its shape and returns its dense buffer, for the caller to fill. The buffer and its contents last
   // until this input is next given another shape.
@@ -48,7 +50,7 @@ class Session {
 
   Status run();
   // From any thread: stops the run in progress, if there is one, before its next step.
-  void cancel() { is_cancelled_.store(true, std::memory_order_relaxed); }
+  void cancel() { parts_.is_cancelled.store(true, std::memory_order_relaxed); }
 
   // Dense, and valid until the method's next run.
   Result<TensorView> output(size_t index) const { return selected_->output(index); }
@@ -71,20 +73,18 @@ class Session {
   uint64_t resize_count() const { return selected_->resize_count(); }
 
  private:
-  explicit Session(Model::Handle model) : model_(std::move(model)) {}
+  Session(Model::Handle model, uint64_t seed) : parts_{std::move(model)}, seed_(seed) {}
 
   Status start_threads(size_t threads);
   Status check_state_is_whole() const;
   void follow_state();
 
-  Model::Handle model_;
+  SessionParts parts_;
+  uint64_t seed_;
   const PackedWeights* weights_ = nullptr;
-  std::unique_ptr<ThreadPool> pool_;
   std::shared_ptr<xnn_workspace> workspace_;
-  SharedState state_;
   std::vector<MethodRunner> runners_;
   MethodRunner* selected_ = nullptr;
-  std::atomic<bool> is_cancelled_ = false;
   bool has_steps_ = false;
   bool needs_reset_ = false;
   bool profiles_ = false;

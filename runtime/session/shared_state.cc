@@ -62,10 +62,11 @@ Status SharedState::clear() {
   return {};
 }
 
-Status SharedState::reset() {
+Status SharedState::reset(uint64_t seed) {
   XG_TRY(clear());
   for (const Start& start : starts_) {
-    const Bytes contents = start.method->contents(start.buffer);
+    const bool is_seed = start.method->table().buffers()->Get(start.buffer)->is_seed();
+    const Bytes contents = is_seed ? std::as_bytes(std::span(&seed, 1)) : start.method->contents(start.buffer);
     std::copy(contents.begin(), contents.end(), memory_.data() + start.offset);
   }
   return {};

@@ -16,7 +16,7 @@ class SharedState {
   static Result<SharedState> lay_out(std::span<const Method> methods);
 
   // Gives the state its first contents, at new addresses. Zeros cost nothing until they are written.
-  Status reset();
+  Status reset(uint64_t seed);
   Status clear();  // The same, but all zeros.
 
   // The memory of each distinct buffer, in an order that only the file decides.

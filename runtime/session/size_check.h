@@ -9,4 +9,7 @@ namespace xg::runtime {
 // where a session would. It reads no weight, and allocates no tensor.
 Status check_sizes(const Model& model);
 
+// For one thread, and without the tensors whose sizes depend on data.
+Result<uint64_t> example_arena_bytes(const Method& method);
+
 }  // namespace xg::runtime

@@ -2,15 +2,19 @@
 
 #include <algorithm>
 
-#include "runtime/kernels/kernels.h"
 #include "runtime/memory_plan.h"
 #include "runtime/model/operands.h"
+#include "runtime/session/held_results.h"
 #include "runtime/thread_pool.h"
 #include "schema/program/program_generated.h"
 
 namespace xg::runtime {
 
-SizedMethod::SizedMethod(const Method& method) : method_(method), offsets_(method.table().buffers()->size()) {
+SizedMethod::SizedMethod(const Method& method, int64_t most_elements)
+    : method_(method),
+      most_elements_(most_elements),
+      table_(method.table(), method.late()),
+      offsets_(method.table().buffers()->size()) {
   constexpr uint32_t kNever = UINT32_MAX;
   const fb::Method& table = method.table();
   std::vector<uint32_t> first(offsets_.size(), kNever);
@@ -38,16 +42,37 @@ SizedMethod::SizedMethod(const Method& method) : method_(method), offsets_(metho
   const auto by_step = [](Event a, Event b) { return std::pair(a.step, a.buffer) < std::pair(b.step, b.buffer); };
   std::sort(births_.begin(), births_.end(), by_step);
   std::sort(deaths_.begin(), deaths_.end(), by_step);
+  if (!method.late().empty()) assign_blocks();
 }
 
-Status SizedMethod::make_steps(const DelegateMaker& make_delegate, ThreadPool* pool) {
+// The block that was freed last is the likeliest to be in the cache.
+void SizedMethod::assign_blocks() {
+  late_steps_.resize(method_.table().steps()->size() + 1);
+  block_count_ = kScratchBlock + 1;
+  const auto is_late = [&](Event event) { return method_.is_late_buffer(event.buffer); };
+  std::vector<uint64_t> free;
+  auto death = deaths_.begin();
+  for (const Event birth : births_) {
+    for (; death != deaths_.end() && death->step < birth.step; ++death) {
+      if (is_late(*death)) free.push_back(offsets_[death->buffer]);
+    }
+    if (!is_late(birth)) continue;
+    if (free.empty()) free.push_back(block_count_++);
+    offsets_[birth.buffer] = free.back();
+    free.pop_back();
+    late_steps_[birth.step].births.push_back(birth.buffer);
+  }
+  std::erase_if(births_, is_late);
+  std::erase_if(deaths_, is_late);
+}
+
+Status SizedMethod::make_steps(const StepMaker& make_step, ThreadPool* pool) {
   const fb::Method& table = method_.table();
   slots_.clear();
   slots_.reserve(table.steps()->size());
   for (std::span<TensorView> rest = views_; const fb::Step* step : *table.steps()) {
     const auto index = static_cast<uint32_t>(slots_.size());
-    const Delegate* delegate = method_.delegates()[index].get();
-    Result<std::unique_ptr<Step>> made = delegate != nullptr ? make_delegate(*delegate) : make_kernel(*step);
+    Result<std::unique_ptr<Step>> made = make_step(index);
     if (!made.ok()) return made.status().within(describe_step(table, index));
     const std::span<TensorView> views = rest.first(step->inputs()->size() + step->outputs()->size());
     rest = rest.subspan(views.size());
@@ -60,27 +85,59 @@ Status SizedMethod::make_steps(const DelegateMaker& make_delegate, ThreadPool* p
                                   .pool = pool,
                                   .threads = pool != nullptr ? pool->threads() : 1},
                       .views = views,
-                      .writes_state = std::any_of(step->outputs()->begin(), step->outputs()->end(), is_state)});
+                      .writes_state = std::any_of(step->outputs()->begin(), step->outputs()->end(), is_state),
+                      .is_late = method_.late().is_late_step(index),
+                      .measures = step->work_type() == fb::Work::Measure});
   }
   return {};
 }
 
-Status SizedMethod::resize(std::span<const Sizes> shapes) {
-  XG_TRY(bind_sizes(method_.table(), method_.inputs(), shapes, sizes_));
-  XG_TRY(measure_buffers(method_.table(), sizes_, buffer_bytes_));
+Status SizedMethod::resize(std::span<const Sizes> shapes, std::span<const int64_t> given) {
+  XG_TRY(table_.bind(method_.inputs(), shapes, given));
+  XG_TRY(measure_buffers(method_.table(), method_.late(), sizes(), buffer_bytes_));
+  for (LateStep& step : late_steps_) step.sized_for.clear();
   for (uint32_t i = 0; i < slots_.size(); ++i) {
+    if (slots_[i].is_late) continue;
     if (const Status status = resize_step(i); !status.ok()) return status.within(describe_step(method_.table(), i));
   }
   return plan_arena();
 }
 
+bool SizedMethod::writes_nothing(const fb::Step& step) const {
+  // A scatter into nothing must fail if it has an index.
+  if (step.outputs()->size() != 1 || step.work_type() == fb::Work::Scatter || holds_results(step)) return false;
+  const auto& shape = *step.outputs()->Get(0)->shape();
+  return std::any_of(shape.begin(), shape.end(), [&](uint32_t size) { return sizes()[size] == 0; });
+}
+
+Status SizedMethod::resize_late_step(uint32_t index, bool always) {
+  Sizes& sized_for = late_steps_[index].sized_for;
+  const std::vector<uint32_t>& read = method_.late().of_step(index).read;
+  const auto is_same = [&](int64_t value, uint32_t size) { return value == sizes()[size]; };
+  if (std::equal(sized_for.begin(), sized_for.end(), read.begin(), read.end(), is_same)) return {};
+  sized_for.clear();
+  slots_[index].is_idle = !always && writes_nothing(*method_.table().steps()->Get(index));
+  if (slots_[index].is_idle) return {};
+  XG_TRY(resize_step(index));
+  for (const uint32_t size : read) sized_for.push_back(sizes()[size]);
+  return {};
+}
+
+Result<uint64_t> SizedMethod::measure_late_buffer(uint32_t buffer) {
+  XG_ASSIGN(buffer_bytes_[buffer], measure_buffer(method_.table(), buffer, sizes()));
+  return buffer_bytes_[buffer];
+}
+
 Status SizedMethod::resize_step(uint32_t index) {
   Slot& slot = slots_[index];
-  XG_TRY(resolve_operands(method_.table(), *method_.table().steps()->Get(index), sizes_, slot.views));
+  XG_TRY(resolve_operands(method_.table(), *method_.table().steps()->Get(index), sizes(), slot.views));
+  for (const TensorView& view : slot.views) {
+    if (view.elements() > most_elements_) return failure(Code::kUnsupported, "an operand has too many elements");
+  }
   const auto& inputs = *method_.table().steps()->Get(index)->inputs();
   for (uint32_t i = 0; i < inputs.size(); ++i)
     slot.views[i].is_state |= method_.carried_in(inputs[i]->buffer()) != nullptr;
-  slot.context.sizes = sizes_;
+  slot.context.sizes = sizes();
   slot.context.scratch = nullptr;
   XG_ASSIGN(slot.scratch_bytes, slot.step->resize(slot.context));
   const std::span<const TensorView> outputs = slot.context.outputs;
@@ -98,7 +155,7 @@ Status SizedMethod::plan_arena() {
     for (; birth != births_.end() && birth->step == step; ++birth) {
       offsets_[birth->buffer] = layout.place(buffer_bytes_[birth->buffer]);
     }
-    if (step < slots_.size()) {
+    if (step < slots_.size() && !slots_[step].is_late) {
       slots_[step].scratch_offset = layout.place(slots_[step].scratch_bytes);
       layout.free(slots_[step].scratch_offset, slots_[step].scratch_bytes);
     }

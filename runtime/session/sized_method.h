@@ -11,9 +11,16 @@
 #include "runtime/model/size_table.h"
 #include "runtime/step.h"
 
+namespace xg::fb {
+struct Step;
+}
+
 namespace xg::runtime {
 
 // A method's steps, and where its buffers lie in an arena, for given input shapes. It holds no tensor's memory.
+//
+// Late steps are sized one by one as a call reaches them, and only if their sizes have changed. Late buffers lie
+// outside the arena, each at the start of a block that it shares with others of other lifetimes.
 class SizedMethod {
  public:
   struct Slot {
@@ -24,22 +31,32 @@ class SizedMethod {
     uint64_t scratch_offset = 0;
     bool writes_state = false;
     bool is_idle = false;  // All its outputs are empty.
+    bool is_late = false;
+    bool measures = false;
   };
 
-  using DelegateMaker = std::function<Result<std::unique_ptr<Step>>(const Delegate& delegate)>;
+  using StepMaker = std::function<Result<std::unique_ptr<Step>>(uint32_t index)>;
+  static constexpr uint32_t kScratchBlock = 0;  // Of every late step.
 
-  explicit SizedMethod(const Method& method);
+  explicit SizedMethod(const Method& method, int64_t most_elements = INT64_MAX);
 
   // Replaces any steps that it has. `pool` may be null.
-  Status make_steps(const DelegateMaker& make_delegate, ThreadPool* pool);
+  Status make_steps(const StepMaker& make_step, ThreadPool* pool);
   // The shapes have passed check_input_shape().
-  Status resize(std::span<const Sizes> shapes);
+  Status resize(std::span<const Sizes> shapes, std::span<const int64_t> given = {});
+  Status measure(uint32_t step, const int64_t* values, int64_t stride) { return table_.measure(step, values, stride); }
+  // Unless `always`, one that has nothing to write is only marked as idle.
+  Status resize_late_step(uint32_t index, bool always);
+  // The late buffers that a step is the first to name, or for one past the last step, the outputs that none does.
+  std::span<const uint32_t> late_births(uint32_t step) const { return late_steps_[step].births; }
+  Result<uint64_t> measure_late_buffer(uint32_t buffer);
+  size_t block_count() const { return block_count_; }
 
   std::span<Slot> slots() { return slots_; }
-  const Sizes& sizes() const { return sizes_; }
+  const Sizes& sizes() const { return table_.sizes(); }
   uint64_t arena_bytes() const { return arena_bytes_; }
   uint64_t buffer_bytes(size_t buffer) const { return buffer_bytes_[buffer]; }
-  // Of a scratch buffer, or an output that carries no input.
+  // Of a scratch buffer, or an output that carries no input. For a late one it is the block.
   uint64_t arena_offset(size_t buffer) const { return offsets_[buffer]; }
 
  private:
@@ -48,15 +65,25 @@ class SizedMethod {
     uint32_t buffer;
   };
 
+  struct LateStep {
+    std::vector<uint32_t> births;
+    Sizes sized_for;  // Its late sizes then, or nothing.
+  };
+
+  void assign_blocks();
+  bool writes_nothing(const fb::Step& step) const;
   Status resize_step(uint32_t index);
   Status plan_arena();
 
   const Method& method_;
+  int64_t most_elements_;
   std::vector<Event> births_;  // Both in the order of the steps.
   std::vector<Event> deaths_;
   std::vector<TensorView> views_;
   std::vector<Slot> slots_;
-  Sizes sizes_;
+  std::vector<LateStep> late_steps_;
+  size_t block_count_ = 0;
+  SizeTable table_;
   std::vector<uint64_t> buffer_bytes_;
   std::vector<uint64_t> offsets_;
   uint64_t arena_bytes_ = 0;

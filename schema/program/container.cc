@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/checked.h"
+#include "schema/program/bodies.h"
 #include "schema/program/features.h"
 #include "schema/program/program_generated.h"
 #include "schema/require.h"
@@ -88,7 +89,8 @@ Result<Container> parse_container(Bytes file, const std::function<Result<Bytes>(
   XG_TRY(invalid_unless(program.methods()->size() > 0, "the program has no method"));
   XG_TRY(unsupported_unless(program.methods()->size() <= kMaxMethods, "the program has more than ", kMaxMethods,
                             " methods"));
-  for (const fb::Method* method : *program.methods()) {
+  XG_TRY(validate_bodies(program).within("the program is invalid"));
+  for (const fb::Method* method : methods_and_bodies(program)) {
     XG_TRY(validate_method(*method, header.data_size).within("the program is invalid"));
   }
   XG_TRY(unsupported_unless(length(program.blobs()) <= kMaxBlobs, "the program has more than ", kMaxBlobs, " blobs"));

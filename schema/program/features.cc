@@ -18,22 +18,39 @@ bool attention_sets(const fb::ProgramT&, const fb::WorkUnion& work) {
   return work.AsAttention() != nullptr && work.AsAttention()->*field != fb::AttentionT().*field;
 }
 
+template <fb::Work... kinds>
+bool is_step(const fb::ProgramT&, const fb::WorkUnion& work) {
+  return ((work.type == kinds) || ...);
+}
+
+constexpr std::string_view kRandom = "random";
+
 // A new MapOp names its own, in map_ops.h.
 constexpr Feature kFeatures[] = {
-    {"float64-product", [](const auto&, const auto& work) { return work.type == fb::Work::DoubleProduct; }},
+    {"float64-product", is_step<fb::Work::DoubleProduct>},
     {"methods", [](const auto& program, const auto&) { return program.methods.size() > 1; }},
     {"narrow-cache", attention_sets<&fb::AttentionT::is_narrow>},
     {"replacing-mask", attention_sets<&fb::AttentionT::mask_replaces>},
     {"sinks", attention_sets<&fb::AttentionT::sinks>},
     {"soft-cap", attention_sets<&fb::AttentionT::soft_cap>},
-    {"resample", [](const auto&, const auto& work) { return work.type == fb::Work::Resample; }},
+    {"resample", is_step<fb::Work::Resample>},
+    {"recurrent", is_step<fb::Work::Recurrent>},
+    {"fourier", is_step<fb::Work::Fourier>},
+    {"measure", is_step<fb::Work::Measure>},
+    {"control-flow", is_step<fb::Work::Branch, fb::Work::Loop>},
+    {"custom-operators", is_step<fb::Work::Custom>},
 };
 
 }  // namespace
 
 std::vector<std::string> features_of(const fb::ProgramT& program) {
   std::set<std::string_view> names;
-  for (const auto& method : program.methods) {
+  std::vector<const fb::MethodT*> methods;
+  for (const auto* list : {&program.methods, &program.bodies}) {
+    for (const auto& method : *list) methods.push_back(method.get());
+  }
+  for (const fb::MethodT* method : methods) {
+    for (const auto& buffer : method->buffers) names.insert(buffer->is_seed ? kRandom : "");
     for (const auto& step : method->steps) {
       for (const Feature& feature : kFeatures) {
         if (feature.is_needed(program, step->work)) names.insert(feature.name);
@@ -48,7 +65,8 @@ std::vector<std::string> features_of(const fb::ProgramT& program) {
 }
 
 bool is_known_feature(std::string_view name) {
-  return std::any_of(std::begin(kFeatures), std::end(kFeatures),
+  return name == kRandom ||
+         std::any_of(std::begin(kFeatures), std::end(kFeatures),
                      [&](const Feature& row) { return row.name == name; }) ||
          std::any_of(kMapOps.begin(), kMapOps.end(),
                      [&](const MapOpInfo& row) { return !name.empty() && row.feature == name; });

@@ -6,6 +6,7 @@
 #include "base/checked.h"
 #include "base/dtype.h"
 #include "base/limits.h"
+#include "schema/program/bodies.h"
 #include "schema/program/container.h"
 #include "schema/program/program_generated.h"
 #include "schema/require.h"
@@ -102,8 +103,11 @@ class MethodValidator {
     XG_TRY(unsupported_unless(buffer.kind() <= BufferKind::MAX && buffer.dtype() <= fb::DType::MAX,
                               "its kind or dtype is unknown"));
     XG_TRY(check_size_index(buffer.elements()));
-    if (buffer.kind() != BufferKind::Constant && buffer.kind() != BufferKind::State) return {};
     const fb::SizeExpression& elements = *method_.sizes()->Get(buffer.elements());
+    XG_TRY(invalid_unless(!buffer.is_seed() || (buffer.kind() == BufferKind::State &&
+                                                buffer.dtype() == fb::DType::I64 && elements.a() == 1),
+                          "a seed is state of one int64"));
+    if (buffer.kind() != BufferKind::Constant && buffer.kind() != BufferKind::State) return {};
     const auto width = static_cast<int64_t>(size_of(static_cast<DType>(buffer.dtype())));
     XG_TRY(invalid_unless(
         elements.op() == fb::SizeOp::Constant && elements.a() >= 0 && elements.a() <= kMaxTensorBytes / width,
@@ -135,10 +139,12 @@ class MethodValidator {
 
   Status check_symbol(const fb::Symbol& symbol) {
     XG_TRY(count_text({symbol.name()}));
+    XG_TRY(unsupported_unless(symbol.source() <= fb::SymbolSource::MAX, "its source is unknown"));
+    XG_TRY(invalid_unless(symbol.min() <= symbol.max(), "its range is empty"));
+    if (symbol.source() != fb::SymbolSource::Input) return {};
     const Ports& inputs = *method_.inputs();
     XG_TRY(invalid_unless(symbol.input() < inputs.size() && symbol.axis() < inputs.Get(symbol.input())->shape()->size(),
                           "its axis does not exist"));
-    XG_TRY(invalid_unless(symbol.min() <= symbol.max(), "its range is empty"));
     const auto moderate = [](int64_t value) { return value >= -kMaxTensorBytes && value <= kMaxTensorBytes; };
     return invalid_unless(symbol.factor() != 0 && moderate(symbol.factor()) && moderate(symbol.offset()),
                           "its factor or offset is out of range");
@@ -168,6 +174,15 @@ class MethodValidator {
       XG_TRY(invalid_unless(step.origins()->Get(i) < method_.origins()->size(), "one of its origins does not exist"));
       const fb::Origin& origin = *method_.origins()->Get(step.origins()->Get(i));
       XG_TRY(count_text({origin.node(), origin.target(), origin.module_(), origin.source()}));
+    }
+    if (const fb::Measure* measure = step.work_as_Measure()) XG_TRY(count_entries(measure->symbols()->size()));
+    if (const fb::Custom* custom = step.work_as_Custom()) {
+      XG_TRY(count_entries(uint64_t{custom->arguments()->size()} + custom->dtypes()->size()));
+      XG_TRY(count_text({custom->name()}));
+    }
+    for (const fb::BodyCall* call : body_calls(step)) {
+      XG_TRY(count_entries(call->sizes()->size()));
+      for (const uint32_t size : *call->sizes()) XG_TRY(check_size_index(size));
     }
     const fb::Delegate* delegate = step.work_as_Delegate();
     if (delegate == nullptr) return {};

@@ -147,6 +147,7 @@ Objection check_output(const Node& node, std::span<const Shape> shapes) {
   }
   // A node with an empty result is skipped, and a concatenation leaves out its empty inputs.
   if (out.elements() == 0 || node.family == Family::kConcatenate) return nullptr;
+  if (node.family == Family::kMatmul) return nullptr;  // A kernel stands in.
   for (const uint32_t input : node.used_inputs()) {
     if (shapes[input].elements() == 0) return "an input is empty";
   }

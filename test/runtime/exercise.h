@@ -3,7 +3,9 @@
 // Loads and runs whatever bytes it is given. For the mutation test and the fuzzers.
 
 #include <algorithm>
+#include <chrono>
 #include <cstring>
+#include <future>
 #include <vector>
 
 #include "base/checked.h"
@@ -18,14 +20,18 @@
 namespace xg::test {
 
 // A damaged file may soundly ask for gigabytes and minutes, which shows nothing.
+inline constexpr int64_t kMostElements = 1 << 16;
+
 inline Status check_is_cheap(const runtime::Model& model, std::span<const runtime::Sizes> shapes) {
-  constexpr int64_t kMostElements = 1 << 16;
   const fb::Method& method = model.method();
-  runtime::Sizes sizes;
-  XG_TRY(runtime::bind_sizes(method, model.inputs(), shapes, sizes));
+  const runtime::LateSizes& late = model.methods()[0].late();
+  runtime::SizeTable table(method, late);
+  XG_TRY(table.bind(model.inputs(), shapes));
+  const runtime::Sizes& sizes = table.sizes();
   int64_t largest = 0;
   for (const fb::Buffer* buffer : *method.buffers()) largest = std::max(largest, sizes[buffer->elements()]);
   for (uint32_t i = 0; i < method.steps()->size(); ++i) {
+    if (late.is_late_step(i)) continue;
     const fb::Step& step = *method.steps()->Get(i);
     std::vector<runtime::TensorView> views(step.inputs()->size() + step.outputs()->size());
     XG_TRY(runtime::resolve_operands(method, step, sizes, views));
@@ -44,6 +50,14 @@ inline Status check_is_cheap(const runtime::Model& model, std::span<const runtim
   return largest <= kMostElements ? Status() : failure(Code::kUnsupported, "too costly to try");
 }
 
+// A damaged loop may soundly never end.
+inline Status run_briefly(runtime::Session& session) {
+  if (session.model().bodies().empty()) return session.run();
+  std::future<Status> run = std::async(std::launch::async, [&] { return session.run(); });
+  while (run.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) session.cancel();
+  return run.get();
+}
+
 // Runs at the example's shapes, with `change` added to each first axis that allows it.
 inline Status exercise_once(runtime::Session& session, int64_t change) {
   std::vector<runtime::Sizes> shapes;
@@ -59,7 +73,7 @@ inline Status exercise_once(runtime::Session& session, int64_t change) {
     XG_ASSIGN(const std::span<std::byte> buffer, session.input_buffer(i, shapes[i]));
     std::fill(buffer.begin(), buffer.end(), change > 0 ? std::byte{0xFF} : std::byte{0});
   }
-  XG_TRY(session.run());
+  XG_TRY(run_briefly(session));
   for (size_t i = 0; i < session.model().outputs().size(); ++i) {
     XG_ASSIGN(const runtime::TensorView view, session.output(i));
     schema::checksum({view.data, view.elements() * size_of(view.dtype)});
@@ -80,7 +94,7 @@ inline Status exercise(std::vector<std::byte> file) {
     }
   }
   XG_ASSIGN(const runtime::Model::Handle model, runtime::Model::open(Bytes(file)));
-  XG_ASSIGN(const auto session, runtime::Session::create(model, {.threads = 1}));
+  XG_ASSIGN(const auto session, runtime::Session::create(model, {.threads = 1, .most_elements = kMostElements}));
   Status status = exercise_once(*session, 0);
   for (const int64_t change : {1, -1}) {
     if (Status other = exercise_once(*session, change); other.code() == Code::kInternal) return other;

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "lowering/calibration/call.h"
 #include "runtime/model/size_table.h"
+#include "runtime/session/size_check.h"
 #include "schema/program/program_generated.h"
 #include "schema/xnn/validator.h"
 #include "schema/xnn/xnn_graph_generated.h"
@@ -86,15 +87,6 @@ std::map<std::string, uint64_t> count_weight_bytes(const runtime::Model& model, 
     count(name_of(static_cast<DType>(buffer->dtype())), bytes.data(), bytes.size());
   }
   return totals;
-}
-
-uint64_t measure_arena(const runtime::Model::Handle& model, size_t index) {
-  const auto session = or_throw(runtime::Session::create(model));
-  or_throw(session->select(index));
-  lowering::set_inputs(*session, lowering::example_call(session->method().inputs(), 0));
-  // The arena is planned before any step runs, so it does not matter if one rejects the made-up values.
-  static_cast<void>(session->run());
-  return session->arena_bytes();
 }
 
 }  // namespace
@@ -182,7 +174,7 @@ ModelSummary summarize(const runtime::Model::Handle& model, size_t index) {
                        .outputs = {chosen.outputs().begin(), chosen.outputs().end()},
                        .steps = summarize_steps(*model, index),
                        .weight_bytes = count_weight_bytes(*model, method),
-                       .arena_bytes = measure_arena(model, index)};
+                       .arena_bytes = or_throw(runtime::example_arena_bytes(chosen))};
   for (const runtime::Method& each : model->methods()) summary.methods.emplace_back(each.name());
   if (const auto* blobs = model->program().blobs()) {
     for (const fb::Blob* blob : *blobs) summary.blob_bytes[blob->name()->str()] = blob->data()->size();
@@ -191,7 +183,7 @@ ModelSummary summarize(const runtime::Model::Handle& model, size_t index) {
     summary.symbols.push_back({symbol->name()->str(), symbol->min(), symbol->max(), symbol->example()});
   }
   for (const fb::Guard* guard : *method.guards()) summary.guards.push_back(guard->text()->str());
-  const runtime::Sizes sizes = or_throw(runtime::example_sizes(method));
+  const runtime::Sizes sizes = runtime::example_sizes(method);
   for (const fb::Buffer* buffer : *method.buffers()) {
     if (buffer->kind() != fb::BufferKind::State) continue;
     const auto dtype = static_cast<DType>(buffer->dtype());

@@ -82,16 +82,21 @@ std::optional<std::string> StepChecker::check_step(size_t step, const runtime::S
   for (; next_result_ < results.size() && results[next_result_].step == step; ++next_result_) {
     const serializer::StepResult& result = results[next_result_];
     const DType dtype = result.value->dtype;
-    const int64_t offset = result.offset.evaluate(bindings_) * static_cast<int64_t>(size_of(dtype));
-    const Tensor got =
-        copy_of({dtype, graph::evaluate(result.value->shape, bindings_), graph::evaluate(result.strides, bindings_),
-                 context.outputs[result.output].data + offset});
+    if (const auto* measure = result.value->as<graph::Measure>()) {
+      graph::bind_measured(*measure, ReferenceStep(result.value, known_, bindings_).compute(), bindings_);
+      continue;
+    }
+    const runtime::TensorView& output = context.outputs[result.output];
+    const graph::Size from_output = result.offset - (output.elements() > 0 ? result.output_offset : 0);
+    const int64_t offset = from_output.evaluate(bindings_) * static_cast<int64_t>(size_of(dtype));
+    const Tensor got = copy_of({dtype, graph::evaluate(result.value->shape, bindings_),
+                                graph::evaluate(result.strides, bindings_), output.data + offset});
     const ReferenceStep reference(result.value, known_, bindings_);
     if (const std::optional<std::string> difference = reference.difference(got)) {
       return cat("step ", step, " (", summarize_steps(*opened_.model).at(step).ops_text(),
                  ") departs from the reference: ", *difference, ".\n", origins_text(result.value, reference.nodes()));
     }
-    known_[result.value] = got;
+    known_[result.value] = result.value->has_several_results() ? reference.compute() : got;
   }
   return std::nullopt;
 }

@@ -102,7 +102,7 @@ using LeafPath = std::vector<std::string>;
 
 struct Range {
   std::string expression;  // In Python's syntax.
-  int64_t min = 0;
+  int64_t min = INT64_MIN;
   int64_t max = INT64_MAX;
 };
 

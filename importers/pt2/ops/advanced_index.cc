@@ -1,10 +1,23 @@
 #include "importers/pt2/ops/advanced_index.h"
 
 #include "graph/compose/movement.h"
+#include "graph/compose/selection.h"
 
 namespace xg::importers::pt2 {
 
-AdvancedIndex AdvancedIndex::plan(Call& c, const Shape& shape, const Values& indices) {
+AdvancedIndex AdvancedIndex::plan(Call& c, const Shape& shape, const Values& given) {
+  // A mask stands for the coordinates of its true elements.
+  Values indices;
+  for (const Value index : given) {
+    if (!is_mask(index)) {
+      indices.push_back(index);
+      continue;
+    }
+    if (index->rank() == 0) refuse("a bool index needs an axis");
+    for (int axis = 0; axis < index->rank(); ++axis)
+      c.graph().unify(index->shape[axis], shape.at(indices.size() + axis), "the sizes of a mask and its tensor");
+    std::ranges::copy(coordinates_of(c, true_places(c, index), index->shape), std::back_inserter(indices));
+  }
   Axes indexed;
   Axes kept;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
@@ -12,14 +25,13 @@ AdvancedIndex AdvancedIndex::plan(Call& c, const Shape& shape, const Values& ind
   }
   XG_REQUIRE(!indexed.empty() && indices.size() <= shape.size(), "its indices do not fit the tensor");
 
-  Value linear = nullptr;
-  for (const int axis : indexed) {
-    if (is_mask(indices[axis])) {
-      refuse("a bool index selects a number of elements that depends on the data; use torch.where or masked_fill");
-    }
+  const auto is_given = [](Value index) { return index != nullptr; };
+  const Value sole = std::ranges::count_if(given, is_given) == 1 ? *std::ranges::find_if(given, is_given) : nullptr;
+  Value linear = is_mask(sole) ? true_places(c, sole) : nullptr;
+  for (const int axis : is_mask(sole) ? Axes() : indexed) {
     const Value index = wrap_index(c, c.cast(c.as_index(indices[axis]), DType::kI64), shape[axis]);
     // Gather and Scatter check a sole index themselves, but could not tell one that spills into the next row.
-    if (indexed.size() > 1) c.require_true(is_within(c, index, shape[axis]), cat("an index is outside axis ", axis));
+    if (indexed.size() > 1) c.check(is_within(c, index, shape[axis]), cat("an index is outside axis ", axis));
     linear = linear == nullptr ? index : c.add(c.mul(linear, c.size_value(shape[axis])), index);
   }
 

@@ -11,8 +11,8 @@ struct AdvancedIndex {
   int count;
   Value index;  // Into those axes, merged.
 
-  // `indices` has one for each leading axis, and null for an axis that is kept whole.
-  static AdvancedIndex plan(Call& c, const Shape& shape, const Values& indices);
+  // `given` has one for each leading axis, or a mask for several, and null for an axis that is kept whole.
+  static AdvancedIndex plan(Call& c, const Shape& shape, const Values& given);
 
   Value rearrange(const Builder& b, Value x) const;
   Value restore(const Builder& b, Value rearranged, const Shape& shape) const;

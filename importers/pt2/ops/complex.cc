@@ -95,6 +95,32 @@ Complex polar(Call& c, Value magnitude, Value angle) {
   return from_angle(c, angle).map([&](Value x) { return c.mul(magnitude, x); });
 }
 
+Complex complex_logarithm(Call& c, const Complex& z) {
+  return {c.unary(Fn::kLog, magnitude_of(c, z)),
+          c.binary(Fn::kAtan2, z.imaginary != nullptr ? z.imaginary : like(c, z.real, 0), z.real)};
+}
+
+Complex raised(Call& c, const Complex& base, const Complex& exponent) {
+  const auto wide = [&](Value x) { return c.cast(x, DType::kF64); };
+  const Complex logarithm = complex_logarithm(c, base.map(wide));
+  const Complex product = multiplied(c, exponent.map(wide), logarithm);
+  // The logarithm of 0 has no angle, and times 0 it is NaN.
+  const Value is_zero = equals_number(c, logarithm.real, -kInfinity);
+  const Value size = c.where(is_zero, c.binary(Fn::kPow, like(c, product.real, 0), wide(exponent.real)),
+                             c.unary(Fn::kExp, product.real));
+  return polar(c, size, c.where(is_zero, like(c, size, 0), product.imaginary)).map([&](Value x) {
+    return c.cast(x, c.result_dtype());
+  });
+}
+
+Complex complex_power(Call& c) {
+  const Complex base = operand_at(c, 0);
+  const double exponent = c.at(1).is_literal() ? c.at(1).real() : 0;
+  if (exponent != 2 && exponent != 3) return raised(c, base, operand_at(c, 1));
+  const Complex square = multiplied(c, base, base);
+  return exponent == 2 ? square : multiplied(c, square, base);
+}
+
 Complex factor_operand(const Arg& argument) {
   const bool is_complex = argument.datum().kind == Kind::kComplex;
   return is_complex ? Complex{argument.items()[0].floats(), argument.items()[1].floats()} : Complex{argument.floats()};
@@ -144,6 +170,10 @@ constexpr Row kComplexRows[] = {
     {"angle", [](Call& c) { return c.binary(Fn::kAtan2, part(c, 1).read(), part(c, 0).read()); }},
     {"mul", [](Call& c) { return multiplied(c, operand_at(c, 0), operand_at(c, 1)); }},
     {"div", complex_divide},
+    {"pow", complex_power},
+    {"square", [](Call& c) { return multiplied(c, operand_at(c, 0), operand_at(c, 0)); }},
+    {"sqrt", [](Call& c) { return raised(c, operand_at(c, 0), {c.scalar(0.5)}); }},
+    {"log", [](Call& c) { return complex_logarithm(c, operand_at(c, 0)); }},
     {"matmul mm bmm", complex_matrix_product},
     {"einsum", complex_einsum},
 };
@@ -154,8 +184,6 @@ Complex complex_operand(const Arg& operand, DType dtype) {
   if (operand.datum().kind != Kind::kComplex) return {operand.as(dtype)};
   return {operand.items()[0].as(dtype), operand.items()[1].as(dtype)};
 }
-
-Complex from_angle(const Builder& b, Value angle) { return {b.unary(Fn::kCos, angle), b.unary(Fn::kSin, angle)}; }
 
 Datum complex_view(Alias pairs, const TensorMeta& meta) {
   const int last = pairs.rank() - 1;
@@ -168,6 +196,6 @@ Datum complex_view(Alias pairs, const TensorMeta& meta) {
   return result;
 }
 
-Family complex_family() { return {"On complex tensors", kComplexRows, true}; }
+Family complex_family() { return {"On complex tensors", kComplexRows, Family::Serves::kComplex}; }
 
 }  // namespace xg::importers::pt2

@@ -1,5 +1,3 @@
-#include <numbers>
-
 #include "graph/compose/arithmetic.h"
 #include "graph/compose/movement.h"
 #include "graph/compose/shapes.h"
@@ -26,9 +24,13 @@ Value filled_with(Call& c) {
 Value arange(Call& c) {
   const DType dtype = c.result_dtype();
   const DType wide = is_float(dtype) ? DType::kF64 : DType::kI64;
-  c.ignore({"end"});
-  Value steps = scaled_by(c, c.cast(c.iota(c.result_shape().at(0)), wide), c["step"]);
   const Arg start = c["start"];
+  const Value span = c.sub(c["end"].as(DType::kF64), start.as(DType::kF64, 0));
+  const Result<Shape> named = catching([&] { return c.result_shape(); });
+  const Size count =
+      named.ok() ? named->at(0)
+                 : c.measure(c.cast(c.unary(Fn::kCeil, c.div(span, c["step"].as(DType::kF64, 1))), DType::kI64));
+  Value steps = scaled_by(c, c.cast(c.iota(count), wide), c["step"]);
   if (start.given() && !(start.is_literal() && start.real() == 0)) steps = c.add(steps, start.as(wide));
   return rounded_to(c, steps, c.result_meta().dtype());
 }
@@ -57,16 +59,6 @@ Value logspace(Call& c) {
 Value eye(Call& c) {
   const Size rows = c["n"].size();
   return c.cast(c.binary(Fn::kEqual, c.iota(rows, 0, 2), c.iota(c["m"].size(rows), 1, 2)), c.result_dtype());
-}
-
-// alpha - beta cos(2 pi n / N)
-Value cosine_window(Call& c, double alpha, double beta) {
-  const Size length = c["window_length"].size();
-  const Size period = c["periodic"].flag(true) ? length : length - 1;
-  if (length == Size(1)) return c.full({1}, 1, c.result_dtype());
-  const Value turns = c.div(c.cast(c.iota(length), DType::kF64), c.size_value(period, DType::kF64));
-  return c.cast(plus(c, times(c, c.unary(Fn::kCos, times(c, turns, 2 * std::numbers::pi)), -beta), alpha),
-                c.result_dtype());
 }
 
 // The row and the column of each element of a triangle.
@@ -134,9 +126,9 @@ Value copy(Call& c) {
 
 Value one_hot(Call& c) {
   const Value classes = c.self().as(DType::kI64);
-  const Size count = c["num_classes"].size(-1);
-  if (count.example() < 0) refuse("the number of classes depends on the data; pass num_classes");
-  c.require_true(is_within(c, classes, count), "a class is outside the range of one_hot");
+  Size count = c["num_classes"].size(-1);
+  if (count == -1) count = c.measure(plus(c, c.reduce(ReduceOp::kMaximum, classes, axis_range(0, classes->rank())), 1));
+  c.check(is_within(c, classes, count), "a class is outside the range of one_hot");
   return c.cast(c.binary(Fn::kEqual, c.unsqueeze(classes, classes->rank()), c.iota(count)), DType::kI64);
 }
 
@@ -164,8 +156,6 @@ constexpr Row kCreationRows[] = {
     {"triu_indices", triangle_indices<true>},
     {"fft_fftfreq", frequencies<true>},
     {"fft_rfftfreq", frequencies<false>},
-    {"hann_window", [](Call& c) { return cosine_window(c, 0.5, 0.5); }},
-    {"hamming_window", [](Call& c) { return cosine_window(c, c["alpha"].real(0.54), c["beta"].real(0.46)); }},
     {"one_hot", one_hot},
     {"clone lift_fresh_copy", [](Call& c) { return c.self().tensor(); }},
     {"copy", copy},

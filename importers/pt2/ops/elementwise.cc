@@ -200,12 +200,6 @@ Value logit(Call& c) {
   return c.unary(Fn::kLog, c.div(x, c.sub(like(c, x, 1), x)));
 }
 
-Value log_add_exp(Call& c) {
-  const auto [a, b] = promoted(c, true);
-  const Value gap = c.where(c.binary(Fn::kEqual, a, b), like(c, a, 0), c.unary(Fn::kAbs, c.sub(a, b)));
-  return c.add(c.binary(Fn::kMaximum, a, b), c.unary(Fn::kLog1p, c.unary(Fn::kExp, c.unary(Fn::kNegate, gap))));
-}
-
 template <Fn log>
 Value x_log_y(Call& c) {
   const auto [x, y] = promoted(c, true);
@@ -250,6 +244,11 @@ Value copy_sign(Call& c) {
   const auto [a, b] = promoted(c, true);
   const Value magnitude = c.unary(Fn::kAbs, a);
   return c.where(sign_bit(c, b), c.unary(Fn::kNegate, magnitude), magnitude);
+}
+
+Value real_angle(Call& c) {
+  const Value x = c.self().floating();
+  return c.where(is_nan(c, x), x, c.where(c.binary(Fn::kLess, x, 0.0), like(c, x, std::numbers::pi), like(c, x, 0)));
 }
 
 Value heaviside(Call& c) {
@@ -307,6 +306,8 @@ constexpr Row kElementwiseRows[] = {
     {"isposinf", [](Call& c) { return equals_number(c, stored_floats(c), kInfinity); }},
     {"isneginf", [](Call& c) { return equals_number(c, stored_floats(c), -kInfinity); }},
     {"isfinite", [](Call& c) { return is_finite(c, stored_floats(c)); }},
+    {"isreal", [](Call& c) { return c.full(c.self().alias().shape(), 1, DType::kBool); }},
+    {"angle", real_angle},
     {"signbit", [](Call& c) { return sign_bit(c, c.self().floating()); }},
     {"nan_to_num", on_stored_values<nan_to_num>},
     {"add", with_alpha<Fn::kAdd>},
@@ -324,7 +325,6 @@ constexpr Row kElementwiseRows[] = {
     {"ldexp", load_exponent},
     {"copysign", copy_sign},
     {"heaviside", heaviside},
-    {"logaddexp", log_add_exp},
     {"xlogy special_xlogy", x_log_y<Fn::kLog>},
     {"special_xlog1py", x_log_y<Fn::kLog1p>},
     {"maximum max.other", binary<Fn::kMaximum>},

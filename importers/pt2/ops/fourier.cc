@@ -1,7 +1,3 @@
-// Fourier transforms, as matrix products that XNNPACK runs.
-
-#include <numbers>
-
 #include "graph/compose/arithmetic.h"
 #include "graph/compose/movement.h"
 #include "graph/compose/shapes.h"
@@ -11,63 +7,7 @@
 namespace xg::importers::pt2 {
 namespace {
 
-constexpr int64_t kLongestUnsplit = 512;  // Above this, two small products are cheaper than one large one.
-constexpr int64_t kLongestMatrix = 4096;
-
 enum class Transform : uint8_t { kComplex, kFromReal, kToReal };
-
-// exp(-+2 pi i r c / period) at row r and column c.
-Complex roots_of_unity(Call& c, const Size& rows, const Size& columns, const Size& period, bool forward) {
-  const Value steps = c.binary(Fn::kRemainder, c.mul(c.iota(rows, 0, 2), c.iota(columns, 1, 2)), c.size_value(period));
-  const Value turns = c.div(c.cast(steps, DType::kF64), c.size_value(period, DType::kF64));
-  return from_angle(c, times(c, turns, (forward ? -2 : 2) * std::numbers::pi)).map([&](Value x) {
-    return c.cast(x, c.result_dtype());
-  });
-}
-
-// The largest factor up to the square root, or 1 if the transform is not to be split.
-int64_t split_factor(const Size& length) {
-  if (!length.is_static() || length.value() <= kLongestUnsplit) return 1;
-  int64_t best = 1;
-  for (int64_t factor = 2; factor * factor <= length.value(); ++factor) {
-    if (length.value() % factor == 0) best = factor;
-  }
-  if (best == 1 && length.value() > kLongestMatrix) {
-    refuse("its length has the large prime factor ", length.value(), "; pad it to a product of small numbers");
-  }
-  return best;
-}
-
-Complex resized(Call& c, const Complex& z, int axis, const Size& length) {
-  return z.map([&](Value x) { return pad_axis(c, x, axis, 0, length - x->shape[axis]); });
-}
-
-// The first `count` frequencies along the last axis, whose elements are followed by zeros up to `length`.
-Complex transformed(Call& c, Complex z, const Size& length, const Size& count, bool forward) {
-  const int last = z.real->rank() - 1;
-  const int64_t rows = split_factor(length);
-  if (rows == 1) {
-    return complex_product(c, z, roots_of_unity(c, count, z.real->shape[last], length, forward),
-                           [&](Value x, Value matrix) { return c.linear(x, matrix); });
-  }
-  // Cooley and Tukey: lay the elements out as a matrix, transform its columns, turn each element, transform its rows.
-  const int64_t columns = length.value() / rows;
-  const auto flipped = [&](Value x) { return c.transpose(x, last, last + 1); };
-  z = resized(c, z, last, length).map([&](Value x) {
-    return flipped(c.reshape(x, spliced(x->shape, last, last + 1, {rows, columns})));
-  });
-  z = complex_product(c, transformed(c, z, rows, rows, forward), roots_of_unity(c, columns, rows, length, forward),
-                      [&](Value a, Value b) { return c.mul(a, b); });
-  z = transformed(c, z.map(flipped), columns, columns, forward);
-  return resized(c, z.map([&](Value x) { return merge_axes(c, flipped(x), last, last + 2); }), last, count);
-}
-
-// Half a spectrum stands for the whole, so each frequency counts twice unless it is its own mirror image.
-Complex with_mirror_weights(Call& c, const Complex& z, const Size& length) {
-  const Value twice = times(c, c.iota(z.real->shape.back()), 2);
-  const Value is_paired = c.cast(c.binary(Fn::kRemainder, twice, c.size_value(length)), DType::kBool);
-  return z.map([&](Value x) { return c.mul(x, c.where(is_paired, like(c, x, 2), like(c, x, 1))); });
-}
 
 // `root` scales the result by the element count to the power 0, -1/2 or -1.
 Complex scaled(Call& c, const Complex& z, const Size& count, int64_t root) {
@@ -103,10 +43,9 @@ auto fourier(Call& c) {
   Size total = 1;
   for (const int axis : axes) {
     const Size length = axis == halved && kind == Transform::kFromReal ? real_length : shape.at(axis);
-    const bool is_half_spectrum = axis == halved && kind == Transform::kToReal;
-    const Size read = minimum(z.real->shape[axis], is_half_spectrum ? floor_divide(length, 2) + 1 : length);
-    z = z.map([&](Value x) { return c.move_axis(c.slice(x, axis, 0, read), axis, last); });
-    z = transformed(c, is_half_spectrum ? with_mirror_weights(c, z, length) : z, length, shape.at(axis), forward);
+    z = z.map([&](Value x) { return c.move_axis(x, axis, last); });
+    z = axis == halved && kind == Transform::kToReal ? Complex{from_half_spectrum(c, z, length, forward)}
+                                                     : transformed(c, z, length, shape.at(axis), forward);
     z = z.map([&](Value x) { return c.move_axis(x, last, axis); });
     total = total * length;
   }
@@ -120,26 +59,62 @@ auto fourier(Call& c) {
   }
 }
 
+// In the middle of a frame.
+Value frame_window(Call& c) {
+  const Size length = c["n_fft"].size();
+  const Size covered = c["win_length"].size(length);
+  const Size margin = floor_divide(length - covered, 2);
+  return pad_axis(c, c["window"].given() ? c["window"].as(c.result_dtype()) : c.full({covered}, 1, c.result_dtype()), 0,
+                  margin, length - covered - margin);
+}
+
+int64_t hop_of(Call& c) { return c["hop_length"].given() ? c["hop_length"].integer() : c["n_fft"].integer() / 4; }
+
 // The signal comes here already padded for centred frames.
-Complex stft(Call& c) {
+Datum stft(Call& c) {
   c.ignore({"onesided", "return_complex"});
   if (c["center"].flag(c.target().ends_with(".center")) || c["align_to_window"].flag())
     refuse("frames that are aligned in this way are not supported");
   c.ignore({"pad_mode"});
   const Size length = c["n_fft"].size();
-  const Size covered = c["win_length"].size(length);
-  const Size margin = floor_divide(length - covered, 2);
-  const Value window =
-      pad_axis(c, c["window"].given() ? c["window"].as(c.result_dtype()) : c.full({covered}, 1, c.result_dtype()), 0,
-               margin, length - covered - margin);
+  const Value window = frame_window(c);
   const Complex signal = complex_operand(c.self(), c.result_dtype());
   const int last = signal.real->rank() - 1;
-  const graph::Unfold frames{last, length, c["hop_length"].given() ? c["hop_length"].integer() : length.value() / 4};
+  const graph::Unfold frames{last, length, hop_of(c)};
   const Complex windowed = signal.map([&](Value x) { return c.mul(c.make(frames, {x}), window); });
   const Complex spectra = transformed(c, windowed, length, c.result_shape().at(last), true);
-  return scaled(c, spectra, length, c["normalized"].flag() ? 1 : 0).map([&](Value x) {
+  const Complex z = scaled(c, spectra, length, c["normalized"].flag() ? 1 : 0).map([&](Value x) {
     return c.transpose(x, last, last + 1);
   });
+  return c.result_meta().is_complex ? c.checked_result(0, z)
+                                    : c.checked_result(0, stack(c, {z.real, z.imaginary}, last + 2));
+}
+
+Datum inverse_stft(Call& c) {
+  const Size length = c["n_fft"].size();
+  const Value window = frame_window(c);
+  Complex z = complex_operand(c.self(), c.result_dtype());
+  const int last = z.real->rank() - 1;
+  XG_REQUIRE(last >= 1, "its operand has too few axes");
+  z = z.map([&](Value x) { return c.transpose(x, last - 1, last); });
+  const bool is_one_sided = c["onesided"].flag(z.real->shape[last] != length);
+  z = c["return_complex"].flag() && !is_one_sided ? transformed(c, z, length, length, false)
+                                                  : Complex{from_half_spectrum(c, z, length)};
+  z = scaled(c, z, length, c["normalized"].flag() ? 1 : 2);
+
+  const Size start = c["center"].flag(true) ? floor_divide(length, 2) : 0;
+  const Size wanted = c.result_shape().back();
+  c.ignore({"length"});
+  const auto joined_frames = [&](Value frames) {
+    const Value signal = overlap_add(c, c.mul(frames, window), hop_of(c));
+    return c.slice(signal, signal->rank() - 1, start, minimum(wanted, signal->shape.back() - start));
+  };
+  const Value envelope = joined_frames(c.broadcast(window, {z.real->shape[last - 1], length}));
+  c.check(c.binary(Fn::kLessEqual, like(c, envelope, 1e-11), envelope), "the windows of istft leave a gap");
+  z = z.map([&](Value x) {
+    return pad_axis(c, c.div(joined_frames(x), envelope), last - 1, 0, wanted - envelope->shape[0]);
+  });
+  return c.result_meta().is_complex ? c.checked_result(0, z) : c.checked_result(0, z.real);
 }
 
 using enum Transform;
@@ -157,11 +132,18 @@ constexpr Row kFourierRows[] = {
     {"fft_irfft _fft_c2r", fourier<kToReal, true, 1>},
     {"fft_irfft2", fourier<kToReal, true, 2>},
     {"fft_irfftn", fourier<kToReal, true, 0>},
+    {"fft_hfft", fourier<kToReal, false, 1>},
+    {"fft_hfft2", fourier<kToReal, false, 2>},
+    {"fft_hfftn", fourier<kToReal, false, 0>},
+    {"fft_ihfft", fourier<kFromReal, true, 1>},
+    {"fft_ihfft2", fourier<kFromReal, true, 2>},
+    {"fft_ihfftn", fourier<kFromReal, true, 0>},
     {"stft", stft},
+    {"istft", inverse_stft},
 };
 
 }  // namespace
 
-Family fourier_family() { return {"Fourier transforms", kFourierRows, true}; }
+Family fourier_family() { return {"Fourier transforms", kFourierRows, Family::Serves::kBoth}; }
 
 }  // namespace xg::importers::pt2

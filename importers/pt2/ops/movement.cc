@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/compose/arithmetic.h"
+#include "graph/compose/selection.h"
 #include "graph/compose/shapes.h"
 #include "importers/pt2/ops/slicing.h"
 #include "importers/pt2/ops/table.h"
@@ -45,25 +46,18 @@ Value repeat(Call& c) {
   return x;
 }
 
-// For each place of the result, which element repeats there.
-Value repeat_sources(Call& c, Value counts, const Size& length) {
-  const Value ends = c.make(graph::Scan{ReduceOp::kSum, 0}, {c.cast(counts, DType::kI64)});
-  c.require_true(c.binary(Fn::kEqual, c.select(ends, 0, ends->shape.at(0) - 1), c.size_value(length)),
-                 "the repeats do not add up to output_size");
-  const Value passed = c.binary(Fn::kLessEqual, ends, c.iota(length, 0, 2));
-  return c.reduce(ReduceOp::kSum, c.cast(passed, DType::kI64), {1}, false);
-}
-
 Value repeat_interleave(Call& c) {
+  const auto sources = [&](Value counts) {
+    return c["output_size"].given() ? repeat_sources(c, counts, c["output_size"].size()) : repeat_sources(c, counts);
+  };
   c.ignore({"output_size"});
-  if (!c["self"].given())
-    return c.cast(repeat_sources(c, c["repeats"].tensor(), c.result_shape().at(0)), c.result_dtype());
+  if (!c["self"].given()) return c.cast(sources(c["repeats"].tensor()), c.result_dtype());
   Value x = c.self().tensor();
   if (!c["dim"].given() || x->rank() == 0) x = merge_axes(c, x, 0, x->rank());
   const int axis = c["dim"].axis(x->rank(), 0);
   if (!c["repeats"].is_tensor()) return repeated(c, x, axis, c["repeats"].size(), true);
   const Value counts = c.broadcast(c["repeats"].tensor(), {x->shape[axis]});
-  return c.take(x, axis, c.as_index(repeat_sources(c, counts, c.result_shape().at(axis))));
+  return c.take(x, axis, sources(counts));
 }
 
 Value flip(Call& c) {

@@ -31,7 +31,7 @@ void require_integer_divisor(Call& c, Value dividend, Value divisor) {
   if (count == Size(0)) return;
   Value holds = c.cast(divisor, DType::kBool);
   if (count.lowest() == 0) holds = c.binary(Fn::kOr, holds, c.size_value(equals(count, 0), DType::kBool));
-  c.require_true(holds, "an integer is divided by zero");
+  c.check(holds, "an integer is divided by zero");
 }
 
 Value rounded_to(const Builder& b, Value x, DType logical) {

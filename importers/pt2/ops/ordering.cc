@@ -1,9 +1,8 @@
 #include <algorithm>
-#include <bit>
 
-#include "base/limits.h"
 #include "graph/compose/arithmetic.h"
 #include "graph/compose/movement.h"
+#include "graph/compose/selection.h"
 #include "importers/pt2/ops/operands.h"
 #include "importers/pt2/ops/table.h"
 
@@ -52,7 +51,31 @@ Values median(Call& c) {
   return picked(c, x, axis, c.where(has_nan, c.reduce(ReduceOp::kArgMax, x, {axis}), middle));
 }
 
-// A binary search, written out: the count of boundaries that lie before each value.
+// One less than the count of numbers along the axis, and at least 0.
+Value last_number(Call& c, Value x, int axis) {
+  const Value count = c.reduce(ReduceOp::kSum, c.cast(c.binary(Fn::kEqual, x, x), DType::kI64), {axis});
+  return c.binary(Fn::kMaximum, plus(c, count, -1), 0.0);
+}
+
+Values median_of_numbers(Call& c) {
+  Value x = c.self().tensor_of_any_rank();
+  if (!c["dim"].given()) x = merge_axes(c, x, 0, x->rank());
+  const int axis = c["dim"].axis(x->rank(), 0);
+  const Value order = c.make(graph::Sort{axis, x->shape[axis]}, {x});
+  return picked(c, x, axis, c.gather(order, axis, c.binary(Fn::kDivide, last_number(c, x, axis), 2.0)));
+}
+
+// The least of the most frequent values, and its last place.
+Values mode(Call& c) {
+  const Value x = c.self().tensor_of_any_rank();
+  const int axis = c["dim"].axis(x->rank(), -1);
+  const Values sorted = first_in_order(c, x, axis, x->shape[axis], false);
+  const Value place = c.iota(x->shape[axis], axis, x->rank());
+  const Value starts = c.binary(Fn::kNotEqual, sorted[0], rolled(c, sorted[0], axis, 1));
+  const Value run_start = c.make(graph::Scan{ReduceOp::kMaximum, axis}, {c.where(starts, place, c.integer(0))});
+  return picked(c, x, axis, c.gather(sorted[1], axis, c.reduce(ReduceOp::kArgMax, c.sub(place, run_start), {axis})));
+}
+
 Value search(Call& c, const Arg& sorted, const Arg& needles) {
   c.ignore({"out_int32"});
   const bool names_right = c["side"].text() == "right";
@@ -60,28 +83,19 @@ Value search(Call& c, const Arg& sorted, const Arg& needles) {
   auto [boundaries, values] = promoted_pair(c, sorted, needles);
   const int axis = wrap_axis(-1, boundaries->rank());
   if (const Value sorter = c["sorter"].optional_tensor()) boundaries = c.gather(boundaries, axis, c.as_index(sorter));
-  const Size size = boundaries->shape.at(axis);
   if (axis == 0) values = merge_axes(c, values, 0, values->rank());
-  Value count = c.full(values->shape, 0, DType::kI64);
-  const auto longest = static_cast<uint64_t>(std::min(size.highest(), kMaxTensorBytes));
-  for (auto step = static_cast<int64_t>(std::bit_floor(longest)); step > 0; step /= 2) {
-    const Value probe = c.add(count, c.integer(step - 1));
-    const Value boundary = c.gather(boundaries, axis, clamp_index(c, probe, size));
-    const Value stops = c.binary(Fn::kOr, c.binary(right ? Fn::kLess : Fn::kLessEqual, values, boundary),
-                                 c.binary(Fn::kLessEqual, c.size_value(size), probe));
-    count = c.where(stops, count, plus(c, probe, 1));
-  }
+  const Value count = count_before(c, boundaries, values, right);
   return c.cast(c.reshape(count, c.result_shape()), c.result_dtype());
 }
 
 Value isin(Call& c) {
   c.ignore({"assume_unique"});
   const auto [x, tests] = promoted_pair(c, c.at(0), c.at(1));
-  const Value matches = c.binary(Fn::kEqual, c.unsqueeze(x, x->rank()), merge_axes(c, tests, 0, tests->rank()));
-  const Value count = c.reduce(ReduceOp::kSum, c.cast(matches, DType::kI64), {x->rank()}, false);
-  return c.binary(c["invert"].flag() ? Fn::kEqual : Fn::kNotEqual, count, 0.0);
+  const Value found = is_among(c, x, tests);
+  return c["invert"].flag() ? c.unary(Fn::kNot, found) : found;
 }
 
+template <bool skips_nan>
 Value quantile(Call& c) {
   Value x = c.self().tensor_of_any_rank();
   if (!c["dim"].given()) x = merge_axes(c, x, 0, x->rank());
@@ -89,7 +103,8 @@ Value quantile(Call& c) {
   c.ignore({"keepdim"});
   const Size count = x->shape[axis];
   const Value sorted = first_in_order(c, x, axis, count, false)[0];
-  const Value place = c.along_axis(c.mul(c["q"].as(x->dtype), c.size_value(count - 1, x->dtype)), axis, x->rank());
+  const Value last = skips_nan ? last_number(c, x, axis) : c.size_value(count - 1);
+  const Value place = c.mul(c.along_axis(c["q"].as(x->dtype), axis, x->rank()), c.cast(last, x->dtype));
   const auto at = [&](Fn rounding) {
     return c.gather(sorted, axis, c.as_index(c.cast(c.unary(rounding, place), DType::kI64)));
   };
@@ -100,7 +115,8 @@ Value quantile(Call& c) {
     result = c.add(result, c.mul(share, c.sub(at(Fn::kCeil), result)));
   }
   const Value largest = c.slice(sorted, axis, count - 1, 1);
-  return c.reshape(c.move_axis(c.where(is_nan(c, largest), largest, result), axis, 0), c.result_shape());
+  return c.reshape(c.move_axis(skips_nan ? result : c.where(is_nan(c, largest), largest, result), axis, 0),
+                   c.result_shape());
 }
 
 // One bin more takes the elements outside the range.
@@ -125,12 +141,7 @@ Value nonzero_static(Call& c) {
   if (x->rank() == 0) return c.full(c.result_shape(), 0, DType::kI64);
   const Value marks = merge_axes(c, c.cast(x, DType::kI32), 0, x->rank());
   const Values found = first_in_order(c, marks, 0, minimum(wanted, marks->shape[0]), true);
-  Values coordinates(x->rank());
-  Value place = found[1];
-  for (int axis = x->rank() - 1; axis >= 0; --axis) {
-    coordinates[axis] = c.binary(Fn::kRemainder, place, c.size_value(x->shape[axis]));
-    place = c.div(place, c.size_value(x->shape[axis]));
-  }
+  const Values coordinates = coordinates_of(c, found[1], x->shape);
   const Value fill = c["fill_value"].as(DType::kI64, -1);
   const Value rows = c.where(c.unsqueeze(c.cast(found[0], DType::kBool), 1), stack(c, coordinates, 1), fill);
   return pad_or_cut(c, rows, {0, 0}, {wanted - rows->shape[0], 0}, fill);
@@ -146,7 +157,10 @@ constexpr Row kOrderingRows[] = {
     {"topk", topk},
     {"kthvalue", kthvalue},
     {"median", median},
-    {"quantile", quantile},
+    {"nanmedian", median_of_numbers},
+    {"mode", mode},
+    {"quantile", quantile<false>},
+    {"nanquantile", quantile<true>},
     {"histc", histogram},
     {"nonzero_static", nonzero_static},
     {"searchsorted", [](Call& c) { return search(c, c["sorted_sequence"], c["self"]); }},

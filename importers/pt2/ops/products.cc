@@ -109,21 +109,36 @@ Value vecdot(Call& c) {
   return c.reduce(ReduceOp::kSum, terms, {c["dim"].axis(terms->rank(), -1)}, false);
 }
 
-// A mixture of experts: the rows up to each offset take that group's matrix. Since the groups' sizes depend on data,
-// every row is multiplied by every matrix, and keeps its own result.
+// Of a constant that is quantized in blocks within each matrix, only the integers and the scales are picked.
+Value matrix_at(Call& c, Value matrices, int64_t index) {
+  if (matrices->is<graph::Permute>() && matrices->as<graph::Permute>()->order == Axes{0, 2, 1})
+    return c.transpose(matrix_at(c, matrices->input(0), index), 0, 1);
+  if (!matrices->is<graph::Dequantize>() && !matrices->is<graph::Cast>()) return c.select(matrices, 0, index);
+  Values operands = matrices->inputs;
+  for (Value& operand : operands) {
+    const Size group = operand->rank() == 0 ? 0 : floor_divide(operand->shape[0] * index, matrices->shape[0]);
+    if (operand->rank() > 0) operand = matrix_at(c, operand, group.value());
+  }
+  return c.make(matrices->op, operands);
+}
+
+// A mixture of experts: the rows up to each offset take that group's matrix. Each group is a layer of its own, which
+// does nothing if it has no rows.
 Value grouped_product(Call& c) {
   const Value x = c.at(0).floats();
   const Value matrices = c.at(1).floats();
   if (x->rank() == 3 && matrices->rank() == 3) return c.cast(c.matmul(x, matrices), c.result_dtype());
   if (x->rank() != 2 || matrices->rank() != 3) refuse("only groups of rows, each with its own matrix, are supported");
-  const Shape& sizes = matrices->shape;
-  const Value all =
-      c.reshape(c.linear(x, merge_axes(c, c.transpose(matrices, 1, 2), 0, 2)), {x->shape[0], sizes[0], sizes[2]});
-  const Value passed =
-      c.binary(Fn::kLessEqual, c.along_axis(c["offs"].as(DType::kI64), 1, 3), c.iota(x->shape[0], 0, 3));
-  const Value group = c.reduce(ReduceOp::kSum, c.cast(passed, DType::kI64), {1});
-  const Value own = c.gather(all, 1, clamp_index(c, group, sizes[0]));
-  return c.squeeze(c.where(is_within(c, group, sizes[0]), own, like(c, own, 0)), {1});
+  const Shape ends = c.measure_each(c["offs"].tensor(), x->shape[0]);
+  XG_REQUIRE(matrices->shape[0] == std::ssize(ends), "it needs an offset for each matrix");
+  Values parts;
+  Size start = 0;
+  for (const Size& end : ends) {
+    parts.push_back(matmul(c, c.slice(x, 0, start, end - start), matrix_at(c, matrices, std::ssize(parts))));
+    start = end;
+  }
+  parts.push_back(c.full({x->shape[0] - start, matrices->shape[2]}, 0, x->dtype));
+  return c.concat(parts, 0);
 }
 
 Value chain(Call& c) {

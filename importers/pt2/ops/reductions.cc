@@ -1,6 +1,8 @@
 #include <cmath>
 
 #include "graph/compose/arithmetic.h"
+#include "graph/compose/control.h"
+#include "graph/compose/movement.h"
 #include "graph/compose/norms.h"
 #include "graph/compose/products.h"
 #include "graph/compose/shapes.h"
@@ -23,8 +25,9 @@ Value finished(Call& c, Value reduced) { return c["keepdim"].flag() ? reduced : 
 Value reduced(Call& c, ReduceOp op, Value x, const Axes& axes) {
   if (x->dtype != DType::kBool) return c.reduce(op, x, axes);
   const bool is_or = op == ReduceOp::kSum || op == ReduceOp::kMaximum;
-  if (element_count(graph::permuted(x->shape, axes)) == Size(0)) {
-    return c.full(c.reduce(ReduceOp::kSum, c.cast(x, DType::kU8), axes)->shape, is_or ? 0 : 1, DType::kBool);
+  if (element_count(graph::permuted(x->shape, axes)).lowest() < 1) {
+    const Value count = c.reduce(ReduceOp::kSum, c.cast(is_or ? x : c.unary(Fn::kNot, x), DType::kI64), axes);
+    return c.binary(is_or ? Fn::kNotEqual : Fn::kEqual, count, 0.0);
   }
   return c.reduce(is_or ? ReduceOp::kMaximum : ReduceOp::kMinimum, x, axes);
 }
@@ -142,8 +145,20 @@ Value pairwise_distance(Call& c) {
   return norm_of_last_axis(c, plus(c, c.sub(c["x1"].floating(), c["x2"].floating()), c["eps"].real(1e-6)));
 }
 
+// Row by row, unless the differences of all pairs are few.
 Value all_distances(Call& c, Value a, Value b) {
-  return norm_of_last_axis(c, c.sub(c.unsqueeze(a, a->rank() - 1), c.unsqueeze(b, b->rank() - 2)));
+  constexpr int64_t kMostAtOnce = 1 << 18;
+  const int rows = a->rank() - 2;
+  const auto between = [&](Value some) {
+    return norm_of_last_axis(c, c.sub(c.unsqueeze(some, rows + 1), c.unsqueeze(b, b->rank() - 2)));
+  };
+  if ((element_count(a->shape) * element_count(part_of(b->shape, 0, b->rank() - 1))).highest() <= kMostAtOnce)
+    return between(a);
+  const Value stacked = scan(c, a->shape.at(rows), {}, [&](Value index, const Values&) {
+    const Value distances = between(c.unsqueeze(row_at(c, a, rows, index), rows));
+    return Iteration{{}, {c.squeeze(distances, {distances->rank() - 2})}};
+  })[0];
+  return c.move_axis(stacked, 0, stacked->rank() - 2);
 }
 
 Value cdist(Call& c) {
@@ -214,6 +229,24 @@ Values running_extreme(Call& c) {
   return {extreme, c.make(graph::Scan{ReduceOp::kMaximum, axis}, {marked})};
 }
 
+template <bool is_running>
+Value trapezoid(Call& c) {
+  const Value y = c.self().as(c.result_dtype());
+  const int axis = c["dim"].axis(y->rank(), -1);
+  const Size count = maximum(y->shape.at(axis) - 1, 0);
+  const auto neighbours = [&](Fn fn, Value x) {
+    return c.binary(fn, c.slice(x, axis, minimum(x->shape[axis], 1), count), c.slice(x, axis, 0, count));
+  };
+  Value widths = c["dx"].as(y->dtype, 1);
+  if (c["x"].given()) {
+    const Value x = c["x"].as(y->dtype);
+    widths = neighbours(Fn::kSubtract, x->rank() == 1 ? c.along_axis(x, axis, y->rank()) : c.with_rank(x, y->rank()));
+  }
+  const Value areas = times(c, c.mul(neighbours(Fn::kAdd, y), widths), 0.5);
+  return is_running ? c.make(graph::Scan{ReduceOp::kSum, axis}, {areas})
+                    : c.reduce(ReduceOp::kSum, areas, {axis}, false);
+}
+
 Value trace(Call& c) {
   return c.reduce(ReduceOp::kSum, c.cast(diagonal_view(c, c.self().alias()).read(), c.result_dtype()), {0}, false);
 }
@@ -248,6 +281,8 @@ constexpr Row kReductionRows[] = {
     {"renorm", renorm},
     {"sum_to_size", sum_to_size},
     {"trace", trace},
+    {"trapezoid trapz", trapezoid<false>},
+    {"cumulative_trapezoid", trapezoid<true>},
     {"cumsum", running<ReduceOp::kSum>},
     {"cumprod", running<ReduceOp::kProduct>},
     {"cummax", running_extreme<ReduceOp::kMaximum>},

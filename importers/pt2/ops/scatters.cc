@@ -79,9 +79,10 @@ Value update_slices(Call& c) {
 Value fill_in_order(Call& c, Value x, Value mask, Value source) {
   const Value marks = merge_axes(c, c.cast(mask, DType::kI64), 0, mask->rank());
   const Value place = c.mul(plus(c, c.make(graph::Scan{ReduceOp::kSum, 0}, {marks}), -1), marks);
-  if (source->shape.at(0) == Size(0)) {
-    c.require_true(c.unary(Fn::kNot, mask), "a mask selects more elements than there are values");
-    return x;
+  if (source->shape.at(0).lowest() < 1) {
+    c.check(c.binary(Fn::kLessEqual, c.reduce(ReduceOp::kSum, marks, {0}), c.size_value(source->shape[0])),
+            "a mask selects more elements than there are values");
+    source = pad_axis(c, source, 0, 0, 1);
   }
   const Value values = c.take(source, 0, c.as_index(c.reshape(place, mask->shape)));
   return c.where(c.reshape(mask, joined(mask->shape, Shape(values->rank() - mask->rank(), 1))), values, x);
@@ -93,24 +94,17 @@ Value masked_scatter(Call& c) {
   return fill_in_order(c, c.self().tensor(), mask, merge_axes(c, source, 0, source->rank()));
 }
 
-// x[:, mask] = values, where the mask covers the axes from `axis` on.
+// x[:, mask] = values needs no count of the mask if the values do not vary along it. The mask covers the axes from
+// `axis` on. Otherwise this gives null.
 Value put_by_mask(Call& c, Value x, int axis, Value mask, Value values, bool accumulates) {
-  const Value old = accumulates ? c.full(x->shape, 0, x->dtype) : x;
   const int trailing = x->rank() - axis - mask->rank();
   XG_REQUIRE(trailing >= 0, "its mask does not fit the tensor");
   values = c.with_rank(values, std::max(values->rank(), axis + 1 + trailing));
   values = c.squeeze(values, axis_range(0, values->rank() - (axis + 1 + trailing)));
-  Value result = nullptr;
-  if (values->shape[axis] == Size(1)) {
-    result = c.where(c.reshape(mask, joined(mask->shape, Shape(trailing, 1))),
-                     c.reshape(values, spliced(values->shape, axis, axis + 1, Shape(mask->rank(), 1))), old);
-  } else {
-    if (axis != 0) refuse("a bool index with several values must come first");
-    const Value count = c.reduce(ReduceOp::kSum, c.cast(mask, DType::kI64), axis_range(0, mask->rank()));
-    c.require_true(c.binary(Fn::kEqual, count, c.size_value(values->shape[0])),
-                   "a mask does not select as many places as there are values");
-    result = fill_in_order(c, old, mask, values);
-  }
+  if (values->shape[axis] != Size(1)) return nullptr;
+  const Value result = c.where(c.reshape(mask, joined(mask->shape, Shape(trailing, 1))),
+                               c.reshape(values, spliced(values->shape, axis, axis + 1, Shape(mask->rank(), 1))),
+                               accumulates ? c.full(x->shape, 0, x->dtype) : x);
   return accumulates ? c.binary(x->dtype == DType::kBool ? Fn::kOr : Fn::kAdd, x, result) : result;
 }
 
@@ -119,8 +113,8 @@ Value put_at(Call& c, Value x, const Values& indices, Value values) {
   const auto is_given = [](Value index) { return index != nullptr; };
   if (const auto mask = std::ranges::find_if(indices, is_mask);
       mask != indices.end() && std::ranges::count_if(indices, is_given) == 1) {
-    return put_by_mask(c, x, static_cast<int>(mask - indices.begin()), c.cast(*mask, DType::kBool), values,
-                       accumulates);
+    const int axis = static_cast<int>(mask - indices.begin());
+    if (const Value result = put_by_mask(c, x, axis, c.cast(*mask, DType::kBool), values, accumulates)) return result;
   }
   const AdvancedIndex plan = AdvancedIndex::plan(c, x->shape, indices);
   const Value data = plan.rearrange(c, x);

@@ -10,8 +10,10 @@ namespace {
 
 bool depends_on_data(const Arg& position) { return position.is_tensor() || position.datum().computed != nullptr; }
 
-// A negative position counts from the end. A symbolic one is taken to keep the sign that it has in the example.
+// A negative position counts from the end. One that follows from the inputs' shapes is taken to keep the sign that it
+// has in the example.
 Size from_front(const Call& c, const Size& position, const Size& size) {
+  if (position.is_from_data()) return position + size * at_most(position, -1);
   const bool is_negative = position.example() < 0;
   if (!position.is_static()) {
     c.graph().require(is_negative ? at_most(position, -1) : at_most(0, position),
@@ -29,6 +31,7 @@ Size slice_bound(const Call& c, const Size& bound, const Size& size) {
   constexpr int64_t kBeyondAnySize = int64_t{1} << 48;
   if (bound.is_static() && bound.value() > kBeyondAnySize) return size;
   if (bound.is_static() && bound.value() < -kBeyondAnySize) return 0;
+  if (bound.is_from_data()) return minimum(maximum(from_front(c, bound, size), 0), size);
   return bound.example() < 0 ? maximum(from_front(c, bound, size), 0) : minimum(from_front(c, bound, size), size);
 }
 
@@ -38,9 +41,8 @@ Alias window_at(Call& c, Alias x, int axis, Value start, const Size& length, int
 }
 
 // The bounds depend on data, but the export has proved that the length does not.
-Alias moving_slice(Call& c, Alias x, int axis, int64_t step) {
+Alias moving_slice(Call& c, Alias x, int axis, const Size& length, int64_t step) {
   const Size size = x.shape()[axis];
-  const Size length = c["src"].given() ? c["src"].alias().shape().at(axis) : c.result_shape().at(axis);
   const auto bound = [&](const Arg& position, const Size& fallback) {
     if (!position.given()) return c.size_value(fallback);
     return clamp_index(c, from_front(c, position.as(DType::kI64), size), size + 1);
@@ -48,7 +50,7 @@ Alias moving_slice(Call& c, Alias x, int axis, int64_t step) {
   const Value start = bound(c["start"], 0);
   const Value span = c.binary(Fn::kMaximum, c.sub(bound(c["end"], size), start), 0.0);
   const Value count = c.div(c.add(span, c.integer(step - 1)), c.integer(step));
-  c.require_true(c.binary(Fn::kEqual, count, c.size_value(length)), "a slice reaches outside its tensor");
+  c.check(c.binary(Fn::kEqual, count, c.size_value(length)), "a slice reaches outside its tensor");
   return window_at(c, x, axis, start, length, step);
 }
 
@@ -77,14 +79,21 @@ Alias slice_view(Call& c, Alias x) {
   const Size size = x.shape().at(axis);
   const int64_t step = c["step"].integer(1);
   XG_REQUIRE(step > 0, "the step of a slice must be positive");
-  if (depends_on_data(c["start"]) || depends_on_data(c["end"])) return moving_slice(c, x, axis, step);
-  Size start = slice_bound(c, c["start"].size(0), size);
-  Size length = ceil_divide(maximum(slice_bound(c, c["end"].size(size), size) - start, 0), step);
-  if (!length.is_static() || !start.is_static()) {
-    // The export's length is free of the clamping wherever it has assumed that none is needed.
-    const Size exported = c["src"].given() ? c["src"].alias().shape().at(axis) : c.result_shape().at(axis);
-    length = c.graph().unify(length, exported, "the lengths of a slice");
+  const auto exported = [&] {
+    return c["src"].given() ? std::optional(c["src"].alias().shape().at(axis)) : c.known_result_size(axis);
+  };
+  if (depends_on_data(c["start"]) || depends_on_data(c["end"])) {
+    if (const std::optional<Size> length = exported()) return moving_slice(c, x, axis, *length, step);
   }
+  const auto bound = [&](const Arg& position, const Size& fallback) {
+    return slice_bound(
+        c, position.is_tensor() ? c.measure(position.tensor(), INT64_MAX, INT64_MIN) : position.size(fallback), size);
+  };
+  const Size start = bound(c["start"], 0);
+  Size length = ceil_divide(maximum(bound(c["end"], size) - start, 0), step);
+  // The export's length is free of the clamping wherever it has assumed that none is needed.
+  if (const std::optional<Size> assumed = length.is_static() && start.is_static() ? std::nullopt : exported())
+    length = c.graph().unify(length, *assumed, "the lengths of a slice");
   return x.view(graph::Slice{axis, start, length, step});
 }
 

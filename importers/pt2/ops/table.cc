@@ -8,11 +8,12 @@ namespace xg::importers::pt2 {
 namespace {
 
 std::vector<Family> families() {
-  return {elementwise_family(), activation_family(), creation_family(),  view_family(),         movement_family(),
-          indexing_family(),    scatter_family(),    reduction_family(), ordering_family(),     product_family(),
-          convolution_family(), pool_family(),       resize_family(),    grid_family(),         norm_family(),
-          attention_family(),   recurrent_family(),  loss_family(),      quantization_family(), complex_family(),
-          fourier_family(),     scalar_family(),     refused_family()};
+  return {elementwise_family(), activation_family(), creation_family(),    view_family(),         movement_family(),
+          indexing_family(),    scatter_family(),    reduction_family(),   ordering_family(),     product_family(),
+          convolution_family(), pool_family(),       resize_family(),      grid_family(),         norm_family(),
+          attention_family(),   recurrent_family(),  loss_family(),        quantization_family(), complex_family(),
+          fourier_family(),     selection_family(),  elimination_family(), special_family(),      random_family(),
+          detection_family(),   scalar_family(),     refused_family()};
 }
 
 std::vector<std::string> names_of(const Row& row) {
@@ -32,6 +33,8 @@ struct Target {
     }
   }
 
+  bool is_custom() const { return space != "aten" && space != "prims"; }
+
   std::string_view space;
   std::string_view name;
   std::string_view overload;
@@ -46,11 +49,13 @@ Entry find_entry(const Target& target, std::string_view name, bool is_complex) {
   static const auto kTables = [] {
     std::array<std::unordered_map<std::string, Entry>, 2> tables;
     for (const Family& family : families()) {
-      auto& rows = tables.at(family.is_complex ? 1 : 0);
       for (const Row& row : family.rows) {
         for (const std::string& key : names_of(row)) {
-          if (!rows.emplace(key, Entry{&row, family.rounding}).second)
-            fail(Code::kInternal, "the operator ", key, " has two rows");
+          for (const Family::Serves kind : {Family::Serves::kReal, Family::Serves::kComplex}) {
+            if (family.serves != kind && family.serves != Family::Serves::kBoth) continue;
+            if (!tables.at(static_cast<size_t>(kind)).emplace(key, Entry{&row, family.rounding}).second)
+              fail(Code::kInternal, "the operator ", key, " has two rows");
+          }
         }
       }
     }
@@ -121,8 +126,10 @@ struct Runner {
 };
 
 [[noreturn]] void refuse_unknown(const Call& call, const Target& target, bool is_complex) {
-  if (target.space != "aten" && target.space != "prims") {
-    refuse("this is a custom operator; write it with PyTorch's own operators");
+  if (target.is_custom()) {
+    refuse(
+        "this is a custom operator; write it with PyTorch's own operators, or have your application provide it and "
+        "pass --custom-operators");
   }
   if (is_complex)
     refuse("this operator is not supported on complex tensors; compute on their real and imaginary parts");
@@ -148,6 +155,9 @@ Data run_row(Call& call, bool is_complex) {
     form = Form::kInPlace;
     entry = find_entry(target, functional_name(target.name), is_complex);
   }
+  if (entry.row == nullptr && target.is_custom() && call.takes_custom_operators())
+    return custom_operator(
+        call, cat(target.space, "::", target.name, target.overload == "default" ? "" : cat('.', target.overload)));
   if (entry.row == nullptr) refuse_unknown(call, target, is_complex);
   call.set_rounding(entry.rounding);
   std::vector<Datum> results = std::visit(Runner{call, form}, entry.row->converter);
@@ -183,11 +193,10 @@ generated from the tables in `importers/pt2/ops/`; [adding-an-operator.md](addin
 - A name is in the `aten` namespace unless it shows another, and stands for all its overloads unless it shows one.
 - In-place forms (`add_`) and copying views (`permute_copy`) are supported with the operator that they derive from.
 - An argument that cannot be honoured, such as `out=`, is refused by name. So is training mode.
-- `torch.no_grad` and `torch.autocast` regions are inlined, `torch.cond` computes both branches and selects, and `map`
-  and `scan` are unrolled. Recurrent layers are unrolled too, so their sequence length must be static.
-- `_grouped_mm` computes every expert for every row, so a mixture of experts costs more than a dense model of its size.
+- `torch.no_grad` and `torch.autocast` regions are inlined. `cond`, `while_loop`, `scan`, `map`, `associative_scan` and
+  `vmap` run as [branches and loops](dynamic.md), and sizes may depend on data.
 - Among equal elements, `sort`, `topk`, `kthvalue` and `median` pick by position. PyTorch leaves that open.
-- A dynamic size is at least 1, except the length of an input that is only appended to, such as a cache of keys.
+- A dynamic size may be 0 if its `Dim` allows that, or if it is the length of an input that is only appended to.
 - float16 and bfloat16 are computed in float32. They are rounded to their own type before they are compared, sorted or
   cast to integers, and so is a number that they are compared with. float16 is also rounded around arithmetic and
   reductions, so that it overflows where PyTorch's does. float8 and sparse tensors are refused.

@@ -38,9 +38,11 @@ struct Row {
 };
 
 struct Family {
+  enum class Serves : uint8_t { kReal, kComplex, kBoth };  // A call is complex if an argument or a result is.
+
   std::string_view title;
   std::span<const Row> rows;
-  bool is_complex = false;  // Serves the calls that have a complex argument or result, and no others.
+  Serves serves = Serves::kReal;
   HalfRounding rounding = HalfRounding::kNone;
 };
 
@@ -57,7 +59,9 @@ Family attention_family();
 Family complex_family();
 Family convolution_family();
 Family creation_family();
+Family detection_family();
 Family elementwise_family();
+Family elimination_family();
 Family fourier_family();
 Family grid_family();
 Family indexing_family();
@@ -68,13 +72,19 @@ Family ordering_family();
 Family pool_family();
 Family product_family();
 Family quantization_family();
+Family random_family();
 Family recurrent_family();
 Family reduction_family();
 Family refused_family();
 Family resize_family();
 Family scalar_family();
 Family scatter_family();
+Family selection_family();
+Family special_family();
 Family view_family();
+
+// A call of the function that an application provides under this name.
+Data custom_operator(Call& call, const std::string& name);
 
 // Runs the converter for a target such as "aten.add_.Tensor", and returns its checked results.
 Data convert(Call& call);

@@ -105,7 +105,8 @@ Aliases split_along(Call& c, int axis) {
     start = start + length;
   }
   // Indices that do not rise give pieces that overlap.
-  if (start.example() != x.shape().at(axis).example()) refuse("its pieces do not cover the tensor exactly once");
+  if (!(start - x.shape().at(axis)).is_from_data() && start.example() != x.shape().at(axis).example())
+    refuse("its pieces do not cover the tensor exactly once");
   c.graph().unify(start, x.shape()[axis], "the pieces of a split and the whole");
   return pieces;
 }

@@ -15,8 +15,9 @@
 // time. Sessions share their model's weights and nothing else. Both work on in the child of a fork(), unless they were
 // in use during it.
 //
-// Compatibility. Later versions add functions, enum values, and fields at the end of structs other than xnng_tensor and
-// xnng_named_constant. So start option structs from their _INIT macro, and use the library's structs by pointer.
+// Compatibility. Later versions add functions, enum values, and fields at the end of structs other than xnng_tensor,
+// xnng_named_constant, xnng_custom_result and xnng_custom_operator. So start option structs from their _INIT macro, and
+// use the library's structs by pointer.
 
 #ifndef XNNGRAPH_XNNGRAPH_H_
 #define XNNGRAPH_XNNGRAPH_H_
@@ -116,6 +117,37 @@ typedef struct xnng_named_constant {
   size_t bytes;
 } xnng_named_constant;
 
+// A result of a custom operator. Its dtype and rank are the export's.
+typedef struct xnng_custom_result {
+  xnng_dtype dtype;
+  size_t rank;
+  int64_t* shape;  // For the shape rule to fill in.
+  void* data;      // For the operator to fill in: dense, and 64-byte aligned. NULL for the shape rule.
+  size_t bytes;
+} xnng_custom_result;
+
+typedef struct xnng_custom_call {
+  // The arguments that the model passes, in order, without those that are None or left to their default. A number has
+  // rank 0, a list of numbers rank 1, and a string is its UTF-8 bytes. A list of tensors is an argument for each.
+  size_t argument_count;
+  const xnng_tensor* arguments;
+  const char* const* argument_names;
+  size_t result_count;
+  const xnng_custom_result* results;
+  void* user_data;
+} xnng_custom_call;
+
+// Returns NULL, or a message with which the run fails. It is called on the thread of the run, and may not call its
+// session.
+typedef const char* (*xnng_custom_function)(const xnng_custom_call* call);
+
+typedef struct xnng_custom_operator {
+  const char* name;             // "namespace::name"
+  xnng_custom_function shapes;  // The shape rule, called before each `run`. It may read the arguments' data.
+  xnng_custom_function run;
+  void* user_data;  // Must last as long as the model's sessions.
+} xnng_custom_operator;
+
 typedef struct xnng_model_options {
   size_t struct_size;
   // A folder that keeps the packed weights, so that later processes map them and need not pack again. It is created if
@@ -128,6 +160,9 @@ typedef struct xnng_model_options {
   size_t constant_count;
   // Runs every delegate on XNNPACK, even where one of xnngraph's kernels is faster.
   bool xnnpack_only;
+  // They are copied. A model that needs one that is missing fails to open, with XNNG_UNSUPPORTED.
+  const xnng_custom_operator* custom_operators;
+  size_t custom_operator_count;
 } xnng_model_options;
 
 #define XNNG_MODEL_OPTIONS_INIT XNNG_OPTIONS_INIT(xnng_model_options)
@@ -161,7 +196,7 @@ typedef struct xnng_port {
   size_t rank;
   const int64_t* min_shape;       // Equal to max_shape on a fixed axis.
   const int64_t* max_shape;       // INT64_MAX on an unbounded axis.
-  const int64_t* example_shape;   // As the model was exported.
+  const int64_t* example_shape;   // As the model was exported. Made up, on an axis that depends on data.
   const char* const* axis_texts;  // "224", "batch" or "2 * tokens". Axes with the same text have the same size.
   // If set, an element q stands for (q - zero_point) * scale, and lies from quantized_min to quantized_max.
   bool is_quantized;
@@ -213,6 +248,9 @@ typedef struct xnng_session_options {
   size_t struct_size;
   // The caller's included; at most 256. 0 is one for each performance core that the process may use.
   size_t threads;
+  // Of the model's random operators. Each run draws new numbers, and one seed always gives the same sequence of them,
+  // which is part of the state.
+  uint64_t seed;
 } xnng_session_options;
 
 #define XNNG_SESSION_OPTIONS_INIT XNNG_OPTIONS_INIT(xnng_session_options)

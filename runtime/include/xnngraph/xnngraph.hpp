@@ -34,6 +34,7 @@ using Port = xnng_port;
 using Method = xnng_method;
 using StepProfile = xnng_step_profile;
 using NamedConstant = xnng_named_constant;
+using CustomOperator = xnng_custom_operator;
 
 class Error : public std::runtime_error {
  public:
@@ -172,6 +173,7 @@ struct ModelOptions {
   std::string cache_folder = {};  // An initializer lets callers name only some fields.
   std::span<const NamedConstant> constants = {};
   bool xnnpack_only = false;
+  std::span<const CustomOperator> custom_operators = {};
 };
 
 // Copies share one model.
@@ -224,6 +226,8 @@ class Model {
     plain.constants = options.constants.data();
     plain.constant_count = options.constants.size();
     plain.xnnpack_only = options.xnnpack_only;
+    plain.custom_operators = options.custom_operators.data();
+    plain.custom_operator_count = options.custom_operators.size();
     xnng_model* model = nullptr;
     if (Status status(open(source..., &plain, &model)); !status) return status;
     return Model(model);
@@ -241,13 +245,15 @@ class Model {
 // See xnng_session_options.
 struct SessionOptions {
   size_t threads = 0;
+  uint64_t seed = 0;
+
+  xnng_session_options plain() const { return {sizeof(xnng_session_options), threads, seed}; }
 };
 
 class Session {
  public:
   static Result<Session> create(const Model& model, const SessionOptions& options = {}) {
-    xnng_session_options plain = XNNG_SESSION_OPTIONS_INIT;
-    plain.threads = options.threads;
+    const xnng_session_options plain = options.plain();
     xnng_session* session = nullptr;
     if (Status status(xnng_session_create(model.get(), &plain, &session)); !status) return status;
     return Session(model, session);

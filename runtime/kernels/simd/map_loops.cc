@@ -34,14 +34,6 @@ HWY_INLINE FloatVec full_exp(FloatVec x) {
   return hn::IfThenZeroElse(hn::Lt(x, splat(-104)), hn::IfThenElse(hn::Gt(x, splat(89)), splat(kInfinity), y));
 }
 
-// 1 / (1 + exp(-x)), halved above and below so that the exponent fits for as long as exp(-x) is finite.
-HWY_INLINE FloatVec sigmoid(FloatVec x) {
-  const ExpParts parts = exp_parts(hn::Neg(x));
-  const FloatVec half = hn::Mul(parts.mantissa, power_of_two(hn::Sub(parts.biased, hn::Set(Ints(), 1))));
-  const FloatVec y = hn::Div(splat(0.5F), hn::Add(hn::IfThenZeroElse(hn::Gt(x, splat(80)), half), splat(0.5F)));
-  return hn::IfThenZeroElse(hn::Lt(x, splat(-88.72283F)), y);
-}
-
 // The standard normal distribution's mass beyond x >= 0, from a fit of its logarithm.
 HWY_INLINE FloatVec normal_tail(FloatVec x) {
   const ExpParts parts =

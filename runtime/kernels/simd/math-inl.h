@@ -70,6 +70,14 @@ HWY_INLINE FloatVec exp_of_negative(FloatVec x) {
   return hn::IfThenZeroElse(hn::Lt(x, splat(-87.3F)), hn::Mul(parts.mantissa, power_of_two(parts.biased)));
 }
 
+// 1 / (1 + exp(-x)), halved above and below so that the exponent fits for as long as exp(-x) is finite.
+HWY_INLINE FloatVec sigmoid(FloatVec x) {
+  const ExpParts parts = exp_parts(hn::Neg(x));
+  const FloatVec half = hn::Mul(parts.mantissa, power_of_two(hn::Sub(parts.biased, hn::Set(Ints(), 1))));
+  const FloatVec y = hn::Div(splat(0.5F), hn::Add(hn::IfThenZeroElse(hn::Gt(x, splat(80)), half), splat(0.5F)));
+  return hn::IfThenZeroElse(hn::Lt(x, splat(-88.72283F)), y);
+}
+
 }  // namespace xg::runtime::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -16,8 +16,7 @@ template <typename Self, typename Handle, auto make, auto destroy>
 class Task {
  public:
   static Result<Self> create(const Model& model, const SessionOptions& options = {}) {
-    xnng_session_options plain = XNNG_SESSION_OPTIONS_INIT;
-    plain.threads = options.threads;
+    const xnng_session_options plain = options.plain();
     Handle* made = nullptr;
     if (Status status = task_status(make(model.get(), &plain, &made)); !status) return status;
     Self task;
