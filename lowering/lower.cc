@@ -7,6 +7,7 @@
 #include "lowering/report.h"
 #include "lowering/stages.h"
 #include "runtime/session/size_check.h"
+#include "importers/onnx/importer.h"
 
 namespace xg::lowering {
 namespace {
@@ -39,6 +40,7 @@ void refuse_graph_options(const std::string& source, const std::string& destinat
   for_each_option([&](const auto& row) {
     refuse_if(row.changes_graph && options.*row.own != LowerOptions().*row.own, flag_for(row.name));
   });
+  refuse_if(!options.sizes.empty(), "--size");
   refuse_if(names_pte(destination), "writing a .pte");
 }
 
@@ -91,7 +93,7 @@ std::vector<importers::MethodSource> methods_of(std::span<const MethodFile> file
   std::vector<importers::MethodSource> sources;
   for (const MethodFile& file : files) {
     const formats::SharedBytes archive = formats::map_file(file.path);
-    const std::vector<std::string> programs = within(file.path, [&] { return importers::program_names(archive); });
+    const std::vector<std::string> programs = importers::is_onnx(file.path, archive.bytes) ? std::vector<std::string>(1) : within(file.path, [&] { return importers::program_names(archive); });
     const std::string sole = file.name.empty() ? graph::kSoleMethodName : file.name;
     const std::string prefix = file.name.empty() ? "" : file.name + '.';
     for (const std::string& program : programs) {
@@ -110,7 +112,7 @@ LowerReport lower_exports(Sources sources, const std::string& destination, const
   AtomicFile file = or_throw(AtomicFile::create(destination));
   passes::Tally tally;
 
-  graph::Module module = importers::import_module(sources);
+  graph::Module module = import_methods(sources, options);
   for (graph::Method& method : module) simplify_model(method.graph, options, tally);
   const QuantizationReport quantization = quantize_methods(module, sources, options);
   if (options.progress) options.progress("writing", 0, 1);

@@ -1,6 +1,6 @@
 #pragma once
 
-// The whole way from .pt2 files or a .pte file to a .xnng or .pte file.
+// The whole way from .pt2 and .onnx files or a .pte file to a .xnng or .pte file.
 
 #include <cstdint>
 #include <optional>
@@ -26,7 +26,7 @@ Result<LowerReport> lower(const std::string& source, const std::string& destinat
 
 struct MethodFile {
   std::string name;  // Empty for "forward", or for the names that an archive gives its several programs.
-  std::string path;  // Of a .pt2.
+  std::string path;  // Of a .pt2 or an ONNX model.
 };
 
 // One file with a method for each export. Equal weights are stored once, and state of one name is one buffer.

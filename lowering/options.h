@@ -38,6 +38,7 @@ struct LowerOptions {
   bool quantized_inputs = false;
   bool quantized_outputs = false;
   bool last_logits_only = false;  // Of an output [batch, tokens, vocabulary], computes only the last token's.
+  bool custom_operators = false;  // An unknown operator becomes a step for the application to provide.
 
   QuantizeScheme quantize = QuantizeScheme::kNone;
   int64_t group_size = 32;
@@ -51,6 +52,7 @@ struct LowerOptions {
 
   Progress progress;
   passes::Watcher watch;
+  std::vector<std::string> sizes;  // Of an ONNX model's inputs: NAME=N, NAME=LOW..HIGH or INPUT=A,B,...
 };
 
 // An option that the C API, the command and Python pass on as it is. Python uses the name, and the command its flag.
@@ -70,6 +72,7 @@ inline constexpr OptionRow<bool> kFlags[] = {
     XG_OPTION(quantized_outputs, true, "Return int8 outputs directly"),
     XG_OPTION(last_logits_only, true, "Of an output [batch, tokens, vocabulary], compute only the last token's"),
     XG_OPTION(round_only, true, "Round all weights to 4 bits as they come: quick, and further from the float model"),
+    XG_OPTION(custom_operators, true, "Take operators that are unknown, for the application to provide"),
 };
 inline constexpr OptionRow<int64_t> kNumbers[] = {
     XG_OPTION(group_size, true, "Weights per scale for 8da4w: a multiple of 32 (default: 32)"),

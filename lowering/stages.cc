@@ -1,9 +1,28 @@
 #include "lowering/stages.h"
 
 #include "base/error.h"
-#include "importers/pt2/importer.h"
+#include "importers/onnx/importer.h"
 
 namespace xg::lowering {
+
+graph::Module import_methods(std::span<const importers::MethodSource> sources, const LowerOptions& options) {
+  const auto is_onnx = [](const importers::MethodSource& source) {
+    return importers::is_onnx(source.path, source.file.bytes);
+  };
+  std::vector<importers::MethodSource> exports;
+  std::ranges::remove_copy_if(sources, std::back_inserter(exports), is_onnx);
+  if (exports.size() == sources.size() && !options.sizes.empty()) {
+    fail(Code::kInvalidArgument, "--size is for ONNX models; a .pt2 has the ranges that it was exported with");
+  }
+  graph::Module exported = importers::import_module(exports, options.custom_operators);
+  auto next = exported.begin();
+  graph::Module module;
+  for (const importers::MethodSource& source : sources) {
+    const auto read = [&] { return importers::import_onnx(source.path, source.file, options.sizes); };
+    module.push_back(is_onnx(source) ? graph::Method{source.name, within(source.path, read)} : std::move(*next++));
+  }
+  return module;
+}
 
 void show_stage(std::string_view stage, const graph::Graph& graph, const LowerOptions& options) {
   if (options.watch) options.watch(stage, graph, false);

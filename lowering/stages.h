@@ -7,8 +7,13 @@
 #include "formats/zip_archive.h"
 #include "lowering/lower.h"
 #include "passes/passes.h"
+#include "importers/pt2/importer.h"
+#include <span>
 
 namespace xg::lowering {
+
+// A method for each source, in order, read by the importer that its content calls for.
+graph::Module import_methods(std::span<const importers::MethodSource> sources, const LowerOptions& options);
 
 // The simplifying passes, and then the cut to the last logits if asked.
 void simplify_model(graph::Graph& graph, const LowerOptions& options, passes::Tally& tally);

@@ -5,6 +5,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "base/text.h"
 #include "graph/quantized.h"
 #include "graph/reference/interpreter.h"
 #include "graph/rewriter.h"
@@ -100,11 +101,14 @@ Value bfloat16_scales(Rewriter& r, const QuantizedWeight& weight) {
 // x times (q - zero point) * scale is a symmetric product, less a small one of the sums of x over each group. Those
 // are of x before it is quantized, whose integers never leave the product.
 Value without_zero_points(Rewriter& r, Value node, const QuantizedWeight& weight, Value x) {
-  const Value scales = bfloat16_scales(r, weight);
+  const bool has_groups = weight.granularity == Granularity::kGroup;
+  const Value scales = has_groups ? bfloat16_scales(r, weight) : weight.scales;
   const Value symmetric =
       r.make(Dequantize{weight.range}, {weight.integers, scales, r.full(scales->shape, 0, DType::kI8)});
-  const Value offsets = r.mul(r.cast(weight.zero_points, DType::kF32), scales);
-  r.graph().note("the zero points of 4-bit groups meet the input as it was before its dynamic quantization");
+  const Value offsets =
+      r.broadcast(r.mul(r.cast(weight.zero_points, DType::kF32), scales), {weight.channels(), weight.groups});
+  r.graph().note(cat("the zero points of ", has_groups ? "4-bit groups" : "weights",
+                     " meet the input as it was before its dynamic quantization"));
   Shape groups = x->shape;
   groups.back() = weight.groups;
   groups.emplace_back(weight.group_size());
@@ -138,8 +142,9 @@ Value relax(Rewriter& r, Value node) {
       r.graph().note("a static int8 layer's bias is rounded to int32, in units of input scale x weight scale");
     }
   }
-  const bool takes_qdint8 = weight->range.dtype == DType::kI8 &&
-                            (has_groups ? weight->fits_int4() && weight->group_size() % 32 == 0 : is_symmetric);
+  const bool takes_qdint8 =
+      weight->range.dtype == DType::kI8 &&
+      (has_groups ? weight->fits_int4() && weight->group_size() % 32 == 0 : is_symmetric || node->is<Linear>());
   const Value choice = dynamic_choice(operands[0]);
   const bool is_relaxed = choice != nullptr && choice->as<ChooseQParams>()->formula == QuantFormula::kXnnpack;
   const Value source = takes_qdint8 && !is_relaxed ? dynamic_source(r, operands[0], !node->is<Linear>()) : nullptr;
@@ -149,9 +154,9 @@ Value relax(Rewriter& r, Value node) {
     r.graph().set_origin(node->origin);
     r.graph().note("dynamic quantization follows XNNPACK's formula, for each row (each image, for a convolution)");
   }
-  if (has_groups && takes_qdint8 && (source != nullptr || is_relaxed)) {
+  if (takes_qdint8 && (source != nullptr || is_relaxed)) {
     if (!is_symmetric) return without_zero_points(r, node, *weight, operands[0]);
-    operands[1] = with_parts(r, *weight, weight->integers, bfloat16_scales(r, *weight));
+    if (has_groups) operands[1] = with_parts(r, *weight, weight->integers, bfloat16_scales(r, *weight));
   }
   return r.make(node->op, operands);
 }

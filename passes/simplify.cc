@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "graph/rewriter.h"
+#include "passes/activations.h"
 #include "passes/passes.h"
 #include "passes/patterns.h"
 
@@ -134,8 +135,9 @@ Value widen_last(Rewriter& r, Value node) {
 }
 
 Value apply_rules(Rewriter& r, Value node) {
-  for (const auto rule : {drop_identity, expand_power, name_function, merge_bounds, choose_known_branch, broadcast_last,
-                          reshape_last, product_by_weights, unflatten_product, widen_last}) {
+  for (const auto rule :
+       {drop_identity, expand_power, name_function, find_activation, merge_bounds, choose_known_branch, broadcast_last,
+        reshape_last, product_by_weights, unflatten_product, widen_last}) {
     if (const Value simpler = rule(r, node)) return simpler;
   }
   return nullptr;

@@ -10,7 +10,7 @@
 
 namespace xg::tools {
 
-// A model that is ready to open: a .xnng file, or a .pt2 or .pte file lowered to a temporary one.
+// A model that is ready to open: a .xnng file, or a .pt2, .onnx or .pte file lowered to a temporary one.
 class ModelFile {
  public:
   explicit ModelFile(std::string path);
@@ -30,7 +30,7 @@ class ModelFile {
   uint64_t lowered_size_ = 0;
 };
 
-// verify() for a .pt2 file. For a .xnng file, a check of its structure and checksums, and a replay().
+// verify() for a .pt2 or .onnx file. For a .xnng file, a check of its structure and checksums, and a replay().
 VerifyReport verify_file(const std::string& path, const lowering::CallSource& calls,
                          const lowering::LowerOptions& options, size_t threads);
 

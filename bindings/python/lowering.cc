@@ -53,7 +53,8 @@ class Callbacks {
     lowering::LowerOptions resolved = {.quantize = lowering::parse_scheme(nb::cast<std::string>(options["quantize"])),
                                        .skip = nb::cast<std::vector<std::string>>(options["skip"]),
                                        .calibration = call_source(calibration),
-                                       .progress = progress};
+                                       .progress = progress,
+.sizes = nb::cast<std::vector<std::string>>(options["sizes"])};
     lowering::for_each_option([&]<typename T>(const lowering::OptionRow<T>& row) {
       const nb::object given = options.attr("get")(row.name);
       if (given.is_none()) return;

@@ -53,7 +53,21 @@ Labelled contract_pair(const Builder& b, Labelled lhs, Labelled rhs, const std::
           chained(batch, rows, columns)};
 }
 
+// A size of 1 may only be there to broadcast.
+Shape labelled_sizes(const std::vector<Labelled>& operands, const std::vector<int>& labels) {
+  Shape shape;
+  for (const int label : labels) {
+    XG_REQUIRE(std::ranges::count(labels, label) == 1, "a subscript of its result repeats");
+    Size& size = shape.emplace_back(1);
+    for (const Labelled& x : operands) {
+      if (size == 1 && x.has(label) && x.axis_of(label) < x.value->rank()) size = x.value->shape[x.axis_of(label)];
+    }
+  }
+  return shape;
+}
+
 }  // namespace
+
 
 std::vector<int> chained(std::vector<int> first, const std::vector<int>& second, const std::vector<int>& third) {
   first.insert(first.end(), second.begin(), second.end());
@@ -90,7 +104,7 @@ std::vector<int> parse_subscripts(std::string_view text, int rank) {
   return labels;
 }
 
-Value contract_by_equation(const Builder& b, std::string_view equation, const Values& tensors, const Shape& shape) {
+Value contract_by_equation(const Builder& b, std::string_view equation, const Values& tensors, const std::optional<Shape>& shape) {
   const size_t arrow = equation.find("->");
   std::string_view inputs = equation.substr(0, arrow);
   std::vector<Labelled> operands;
@@ -101,16 +115,18 @@ Value contract_by_equation(const Builder& b, std::string_view equation, const Va
     operands.push_back({tensor, parse_subscripts(subscripts, tensor->rank())});
     all_labels = chained(all_labels, operands.back().labels);
   }
-  if (arrow != std::string_view::npos) {
-    return contract(b, operands, parse_subscripts(equation.substr(arrow + 2), static_cast<int>(shape.size())), shape);
-  }
-  // The result then has the ellipsis, and the letters that appear once, in alphabetical order.
+  // Unless it is spelled out, the result has the ellipsis, and the letters that appear once, in alphabetical order.
   std::vector<int> output;
   for (int label = -static_cast<int>(kMaxRank); label <= 'z'; ++label) {
     const auto count = std::ranges::count(all_labels, label);
     if (count == 1 || (label < 0 && count > 0)) output.push_back(label);
   }
-  return contract(b, operands, output, shape);
+  if (arrow != std::string_view::npos) {
+    const std::string_view subscripts = equation.substr(arrow + 2);
+    const auto hidden = std::ranges::count_if(output, [](int label) { return label < 0; });
+    output = parse_subscripts(subscripts, static_cast<int>(std::ssize(parse_subscripts(subscripts, 0)) + hidden));
+  }
+  return contract(b, operands, output, shape ? *shape : labelled_sizes(operands, output));
 }
 
 }  // namespace xg::graph::compose

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graph/builder.h"
+#include <optional>
 
 namespace xg::graph::compose {
 
@@ -34,7 +35,7 @@ Value contract(const Builder& b, std::vector<Labelled> operands, const std::vect
 // Letters are their own labels. The axes under an ellipsis count backwards from -1, so that they line up at the right.
 std::vector<int> parse_subscripts(std::string_view text, int rank);
 
-// NumPy's einsum, with a result of this shape.
-Value contract_by_equation(const Builder& b, std::string_view equation, const Values& tensors, const Shape& shape);
+// NumPy's einsum, with a result of this shape if one is given.
+Value contract_by_equation(const Builder& b, std::string_view equation, const Values& tensors, const std::optional<Shape>& shape = std::nullopt);
 
 }  // namespace xg::graph::compose

@@ -92,4 +92,22 @@ Value sampled(const Builder& b, Value x, Value coordinates, const Sampling& how)
   return channels_first(b, b.reshape(sum, spliced(sum->shape, 1, 2, points)));
 }
 
+Value affine_grid(const Builder& b, Value theta, const Shape& size, bool aligns_corners) {
+  const int spatial_rank = static_cast<int>(size.size()) - 2;
+  XG_REQUIRE(theta->rank() == 3 && (spatial_rank == 2 || spatial_rank == 3), "its size must have 4 or 5 axes");
+  const auto column = [&](int index) {
+    const Value values = b.select(theta, 2, index);
+    return b.reshape(values, spliced(values->shape, 1, 1, Shape(spatial_rank, 1)));
+  };
+  Value grid = column(spatial_rank);
+  for (int i = 0; i < spatial_rank; ++i) {
+    const Size& length = size[2 + i];
+    const Value from_middle = b.sub(times(b, b.iota(length, 1 + i, spatial_rank + 2), 2), b.size_value(length - 1));
+    const Value coordinate =
+        b.div(b.cast(from_middle, theta->dtype), b.size_value(aligns_corners ? maximum(length - 1, 1) : length, theta->dtype));
+    grid = b.add(grid, b.mul(coordinate, column(spatial_rank - 1 - i)));
+  }
+  return grid;
+}
+
 }  // namespace xg::graph::compose

@@ -21,4 +21,7 @@ struct Sampling {
 // Samples x [N, C, space...] at the coordinates [N, points..., axes], which run from -1 to 1, the last axis's first.
 Value sampled(const Builder& b, Value x, Value coordinates, const Sampling& how);
 
+// The points that the maps `theta` [N, axes, axes + 1] give for an image of this size, [N, C, space...].
+Value affine_grid(const Builder& b, Value theta, const Shape& size, bool aligns_corners);
+
 }  // namespace xg::graph::compose

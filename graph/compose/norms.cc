@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "graph/compose/arithmetic.h"
+#include "graph/compose/movement.h"
+#include "graph/compose/shapes.h"
 
 namespace xg::graph::compose {
 
@@ -49,6 +51,39 @@ Values statistics(const Builder& b, Value x, const Axes& axes, double eps) {
 
 Value along_channels(const Builder& b, Value vector, Value x) {
   return vector != nullptr ? b.along_axis(b.cast(vector, x->dtype), 1, x->rank()) : nullptr;
+}
+
+Value normalized_from(const Builder& b, NormalizeOp op, Value x, int first, double eps, Value weight, Value bias) {
+  const Value rows = merge_axes(b, x, first, x->rank());
+  const Shape row = {rows->shape.back()};
+  const auto fits = [&](Value vector) { return vector == nullptr || (vector->rank() <= x->rank() - first && element_count(vector->shape) == row[0]); };
+  if (!fits(weight) || !fits(bias)) {
+    const Value plain = b.reshape(normalized(b, op, rows, first, eps), x->shape);
+    return plus_optional(b, weight != nullptr ? b.mul(plain, weight) : plain, bias);
+  }
+  if (weight == nullptr && bias != nullptr) weight = b.full(row, 1, x->dtype);
+  const auto flat = [&](Value vector) { return vector != nullptr ? b.reshape(vector, row) : nullptr; };
+  return b.reshape(normalized(b, op, rows, first, eps, flat(weight), flat(bias)), x->shape);
+}
+
+Value rows_of_groups(const Builder& b, Value x, const Size& groups) {
+  const Size places = element_count(part_of(x->shape, 2, x->rank()));
+  return b.reshape(x, {x->shape[0], groups, floor_divide(x->shape[1], groups) * places});
+}
+
+Value channel_affine(const Builder& b, Value x, Value weight, Value bias) {
+  return plus_optional(b, weight != nullptr ? b.mul(x, along_channels(b, weight, x)) : x, along_channels(b, bias, x));
+}
+
+Value batch_normalized(const Builder& b, Value x, Value mean, Value variance, double eps, Value weight, Value bias) {
+  Value scale = reciprocal_deviation(b, variance, eps);
+  if (weight != nullptr) scale = b.mul(scale, b.cast(weight, x->dtype));
+  return channel_affine(b, x, scale, b.sub(bias != nullptr ? b.cast(bias, x->dtype) : like(b, x, 0), b.mul(mean, scale)));
+}
+
+Value log_sum_exp(const Builder& b, Value x, Value peak, const Axes& axes) {
+  peak = b.where(equals_number(b, b.unary(Fn::kAbs, peak), kInfinity), like(b, x, 0), peak);
+  return b.add(b.unary(Fn::kLog, b.reduce(ReduceOp::kSum, b.unary(Fn::kExp, b.sub(x, peak)), axes)), peak);
 }
 
 }  // namespace xg::graph::compose

@@ -20,4 +20,18 @@ Value reciprocal_deviation(const Builder& b, Value variance, double eps);
 Values statistics(const Builder& b, Value x, const Axes& axes, double eps);
 Value along_channels(const Builder& b, Value vector, Value x);
 
+// Over all the axes from `first` on. A weight and a bias may be null, and broadcast to `x`.
+Value normalized_from(const Builder& b, NormalizeOp op, Value x, int first, double eps, Value weight, Value bias);
+
+// [N, C, ...] as [N, groups, the rest].
+Value rows_of_groups(const Builder& b, Value x, const Size& groups);
+
+// These take a vector for each channel. A weight and a bias may be null.
+Value channel_affine(const Builder& b, Value x, Value weight, Value bias);
+// One multiply and one add, by constants that a convolution before it can absorb.
+Value batch_normalized(const Builder& b, Value x, Value mean, Value variance, double eps, Value weight, Value bias);
+
+// `peak` is the maximum over the axes, which stay with size 1.
+Value log_sum_exp(const Builder& b, Value x, Value peak, const Axes& axes);
+
 }  // namespace xg::graph::compose

@@ -12,6 +12,16 @@ struct Filter {
   Value weights;
 };
 
+Value filter_weight(const Builder& b, Value distance, const Blend& how) {
+  return how.radius == 1 ? b.clamp(b.sub(like(b, distance, 1), distance), 0, 1) : cubic_weight(b, distance, how.cubic_parameter);
+}
+
+// A row of zeros stays one.
+Value with_unit_sums(const Builder& b, Value weights) {
+  const Value total = b.reduce(ReduceOp::kSum, weights, {1});
+  return b.where(b.cast(total, DType::kBool), b.div(weights, total), weights);
+}
+
 Filter stretched_filter(const Builder& b, const ResizedAxis& axis, int radius, DType dtype) {
   const Value stretch = b.clamp(axis.step(b, dtype), 1, kInfinity);
   const Value centre = b.unsqueeze(axis.centres(b, dtype), 1);
@@ -21,12 +31,9 @@ Filter stretched_filter(const Builder& b, const ResizedAxis& axis, int radius, D
   const Size longest_step = ceil_divide(axis.in, axis.aligns_corners ? maximum(axis.out - 1, 1) : axis.out);
   const Value position = b.add(first, b.cast(b.iota(longest_step * (2 * int64_t{radius}) + 1, 1, 2), dtype));
   const Value distance = b.unary(Fn::kAbs, b.div(plus(b, b.sub(position, centre), 0.5), stretch));
-  Value weight = radius == 1 ? b.clamp(b.sub(b.scalar(1, dtype), distance), 0, 1) : cubic_weight(b, distance, -0.5);
   const Value end = b.unary(Fn::kFloor, plus(b, b.add(centre, times(b, stretch, radius)), 0.5));
   const Value counts = b.binary(Fn::kAnd, is_within(b, position, axis.in), b.binary(Fn::kLess, position, end));
-  weight = b.where(counts, weight, b.scalar(0, dtype));
-  const Value total = b.reduce(ReduceOp::kSum, weight, {1});
-  return {position, counts, b.where(b.cast(total, DType::kBool), b.div(weight, total), weight)};
+  return {position, counts, with_unit_sums(b, b.where(counts, filter_weight(b, distance, {radius, -0.5}), b.scalar(0, dtype)))};
 }
 
 // PyTorch rounds the weights of bytes to as many bits of fraction as leave the largest an int16.
@@ -43,6 +50,32 @@ Value fixed_point(const Builder& b, Value weights) {
 
 }  // namespace
 
+Value blended(const Builder& b, Value x, const ResizedAxis& axis, Value source, const Blend& how) {
+  if (how.excludes_outside && how.radius > 1) return blended_widely(b, x, axis, source, how, like(b, x, 1), how.radius);
+  if (how.radius == 1) source = b.clamp(source, 0, kInfinity);
+  const Value left = b.unary(Fn::kFloor, source);
+  Value sum = nullptr;
+  for (int tap = 1 - how.radius; tap <= how.radius; ++tap) {
+    const Value position = plus(b, left, tap);
+    const Value share = b.sub(source, left);
+    const Value weight = how.radius > 1 ? cubic_weight(b, b.unary(Fn::kAbs, b.sub(source, position)), how.cubic_parameter)
+                         : tap == 1 ? share : b.sub(like(b, x, 1), share);
+    sum = plus_optional(b, b.mul(axis.take(b, x, position), b.along_axis(weight, axis.axis, x->rank())), sum);
+  }
+  return sum;
+}
+
+Value blended_widely(const Builder& b, Value x, const ResizedAxis& axis, Value source, const Blend& how, Value squeeze, const Size& reach) {
+  const Value centre = b.unsqueeze(source, 1);
+  const Value offsets = b.cast(b.sub(b.iota(reach * 2, 1, 2), b.size_value(reach - 1)), x->dtype);
+  const Value position = b.add(b.unary(Fn::kFloor, centre), offsets);
+  const Value distance = b.mul(b.unary(Fn::kAbs, b.sub(position, centre)), squeeze);
+  Value weight = filter_weight(b, distance, how);
+  if (how.excludes_outside) weight = b.where(is_within(b, position, axis.in), weight, like(b, x, 0));
+  weight = b.reshape(with_unit_sums(b, weight), joined(weight->shape, Shape(x->rank() - 1 - axis.axis, 1)));
+  return b.reduce(ReduceOp::kSum, b.mul(axis.take(b, x, position), weight), {axis.axis + 1}, false);
+}
+
 Value resize_linearly(const Builder& b, Value x, const std::vector<ResizedAxis>& axes) {
   if (axes.size() == 2 && x->dtype == DType::kF32 && axes[0].steps_by_size_ratio() && axes[1].steps_by_size_ratio()) {
     return channels_first(b, b.make(Resize{axes[1].out, axes[0].out, axes[0].aligns_corners}, {channels_last(b, x)}));
@@ -52,26 +85,13 @@ Value resize_linearly(const Builder& b, Value x, const std::vector<ResizedAxis>&
       x = b.add(x, times(b, x, 0));  // PyTorch blends each element with itself, which makes NaN of an infinity.
       continue;
     }
-    const Value source = b.clamp(axis.sources(b, x->dtype), 0, kInfinity);
-    const Value left = b.unary(Fn::kFloor, source);
-    const Value weight = b.along_axis(b.sub(source, left), axis.axis, x->rank());
-    x = b.add(b.mul(axis.take(b, x, left), b.sub(like(b, x, 1), weight)),
-              b.mul(axis.take(b, x, plus(b, left, 1)), weight));
+    x = blended(b, x, axis, axis.sources(b, x->dtype), {1});
   }
   return x;
 }
 
 Value resize_cubically(const Builder& b, Value x, const std::vector<ResizedAxis>& axes) {
-  for (const ResizedAxis& axis : axes) {
-    const Value source = axis.sources(b, x->dtype);
-    Value sum = nullptr;
-    for (const int tap : {-1, 0, 1, 2}) {
-      const Value position = plus(b, b.unary(Fn::kFloor, source), tap);
-      const Value weight = cubic_weight(b, b.unary(Fn::kAbs, b.sub(source, position)), -0.75);
-      sum = plus_optional(b, b.mul(axis.take(b, x, position), b.along_axis(weight, axis.axis, x->rank())), sum);
-    }
-    x = sum;
-  }
+  for (const ResizedAxis& axis : axes) x = blended(b, x, axis, axis.sources(b, x->dtype), {2});
   return x;
 }
 

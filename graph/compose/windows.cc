@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "graph/compose/movement.h"
+#include <algorithm>
 
 namespace xg::graph::compose {
 
@@ -33,6 +34,12 @@ Value unfold_windows(const Builder& b, Value x, const WindowAxes& axes, Value fi
     x = b.make(Unfold{first + i, axes[i].size, axes[i].stride, axes[i].dilation}, {x});
   }
   return x;
+}
+
+int64_t overhanging_padding(const WindowAxis& axis, const Size& size) {
+  const int64_t most = std::min(axis.after + axis.stride, axis.span()) - 1;
+  const Size unused = modulo(size + axis.before + most - axis.span(), axis.stride);
+  return std::max(unused.is_static() ? most - unused.value() : most, axis.after);
 }
 
 }  // namespace xg::graph::compose

@@ -31,4 +31,7 @@ Value batched_like(const Builder& b, Value result, Value input);
 // Pads the last axes with `fill` and unfolds them: [..., L1, L2] becomes [..., O1, O2, K1, K2].
 Value unfold_windows(const Builder& b, Value x, const WindowAxes& axes, Value fill);
 
+// The padding after an axis of this size that lets a last window hang over the end, as long as it starts before that.
+int64_t overhanging_padding(const WindowAxis& axis, const Size& size);
+
 }  // namespace xg::graph::compose

@@ -57,6 +57,8 @@ void LoweringArguments::declare(Arguments& arguments) {
   }
   arguments.texts("--skip", "PATTERN", options.skip, /*greedy=*/false,
                   "Keep the modules that match this glob in float; may be repeated");
+  arguments.texts("--size", "NAME=SIZE", options.sizes, /*greedy=*/false,
+                  "Of an ONNX model, as batch=1, length=1..512 or image=1,3,height,width; may be repeated");
   for (const char* name : {"--calibrate", "--group-size", "--skip"}) arguments.needs(name, "--quantize");
   arguments.flag("--print-passes", prints_passes, "Print the graph after each pass that changes it, to standard error");
 }

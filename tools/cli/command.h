@@ -61,7 +61,7 @@ void add_tokenize(CLI::App& program);
 // Ends the program with exit status 2.
 [[noreturn]] void wrong_usage(const std::string& message);
 
-inline constexpr const char* kModelHelp = "A .xnng file, or a .pt2 or .pte to lower on the way";
+inline constexpr const char* kModelHelp = "A .xnng file, or a .pt2, .onnx or .pte to lower on the way";
 
 // The options that run and bench both take.
 void declare_model_options(Arguments& arguments, runtime::NamedOptions& options);

@@ -29,15 +29,16 @@ struct Lower {
 }  // namespace
 
 void add_lower(CLI::App& program) {
-  Arguments arguments(program, "lower", "Turn a .pt2 or .pte file into a model that is ready to run",
+  Arguments arguments(program, "lower", "Turn a .pt2, .onnx or .pte file into a model that is ready to run",
                       "Prints what was delegated, fused, quantized or relaxed.\n\n"
                       "Examples:\n"
                       "  xnngraph lower model.pt2 -o model.xnng\n"
-                      "  xnngraph lower encode=encoder.pt2 decode=decoder.pt2 -o model.xnng\n"
+                      "  xnngraph lower model.onnx -o model.xnng --size batch=1\n"
+"  xnngraph lower encode=encoder.pt2 decode=decoder.pt2 -o model.xnng\n"
                       "  xnngraph lower model.pt2 -o model.xnng --quantize int8 --calibrate photos/*.npz");
   const auto command = std::make_shared<Lower>();
   arguments.positionals("IN", command->sources,
-                        "A file from torch.export.save, or an ExecuTorch .pte; or NAME=FILE for each method");
+                        "A file from torch.export.save, an ONNX model or an ExecuTorch .pte; or NAME=FILE for each method");
   arguments.text("-o,--output", "OUT", command->destination,
                  "The file to write; a name ending in .pte gives one for ExecuTorch", /*required=*/true);
   command->lowering.declare(arguments);

@@ -5,13 +5,14 @@
 #include "base/error.h"
 #include "base/table.h"
 #include "executorch/pte.h"
-#include "importers/pt2/importer.h"
+#include "importers/onnx/importer.h"
 #include "lowering/calibration/quantization.h"
 #include "lowering/report.h"
 #include "lowering/stages.h"
 #include "tools/verify/layer_errors.h"
 #include "tools/verify/pass_checker.h"
 #include "tools/verify/step_checker.h"
+#include <random>
 
 namespace xg::tools {
 namespace {
@@ -29,7 +30,21 @@ std::string ranking_text(const std::vector<LayerError>& layers, bool includes_we
                               : "Weights that came as integers are taken as exact.\n");
 }
 
-VerifyReport verify_pt2(const std::string& source, const formats::SharedBytes& archive,
+// At the example's sizes. Floats lie between 0.5 and 1, and all else is 1, which is the most likely to be allowed.
+lowering::CallSource made_up_inputs(const graph::Graph& graph) {
+  lowering::Call call;
+  std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): a report should repeat.
+  for (const graph::Port& port : graph.inputs) {
+    graph::Dims sizes;
+    for (const graph::Size& size : port.value->shape) sizes.push_back(size.example());
+    std::vector<double> numbers(element_count(port.value->shape).example(), 1);
+    if (is_float(port.value->dtype)) std::ranges::generate(numbers, [&] { return 1 - static_cast<double>(random() % 4096) / 8192; });
+    call.push_back(graph::Tensor::from_floats(port.value->dtype, sizes, numbers));
+  }
+  return {1, [call](size_t, const auto&) { return call; }};
+}
+
+VerifyReport verify_source(const std::string& source, const formats::SharedBytes& archive,
                         const lowering::CallSource& given, const lowering::LowerOptions& asked, size_t threads) {
   PassChecker versions;
   lowering::LowerOptions options = asked;
@@ -38,10 +53,12 @@ VerifyReport verify_pt2(const std::string& source, const formats::SharedBytes& a
     if (asked.watch) asked.watch(stage, graph, keeps_results);
   };
   passes::Tally tally;
-  graph::Graph graph = within(source, [&] { return importers::import_pt2(archive); });
+  const importers::MethodSource method = {graph::kSoleMethodName, source, archive};
+  graph::Graph graph = std::move(lowering::import_methods({&method, 1}, options).front().graph);
+  const bool has_samples = !importers::is_onnx(source, archive.bytes);
   lowering::simplify_model(graph, options, tally);
   const lowering::CallSource calls =
-      given.count > 0 ? given : within(source, [&] { return lowering::sample_call(archive); });
+      given.count > 0 ? given : !has_samples ? made_up_inputs(graph) : within(source, [&] { return lowering::sample_call(archive); });
   const bool quantizes = options.quantize != lowering::QuantizeScheme::kNone;
   lowering::quantize_model(graph, options);
   const std::string ranking = ranking_text(rank_layers(graph, calls, options), quantizes);
@@ -62,7 +79,7 @@ VerifyReport verify_pt2(const std::string& source, const formats::SharedBytes& a
   if (const auto departure = versions.check(graph, calls, outputs)) return {false, cat(*departure, '\n')};
   const size_t steps = opened.written.delegate_steps + opened.written.kernel_steps;
   return {true, cat("No step departs from the reference: ", lowering::counted(steps, "step"), ", on ",
-                    given.count > 0 ? lowering::counted(calls.count, "call") : "the export's sample inputs", '\n',
+                    given.count > 0 ? lowering::counted(calls.count, "call") : has_samples ? "the export's sample inputs" : "made-up inputs", '\n',
                     lowering::relaxations_text(graph.notes), ranking)};
 }
 
@@ -77,7 +94,7 @@ Result<VerifyReport> verify(const std::string& source, const lowering::CallSourc
       fail(Code::kInvalidArgument, source,
            " is a .pte file, which holds no reference to compare with; verify its .pt2");
     }
-    return verify_pt2(source, archive, calls, options, threads);
+    return verify_source(source, archive, calls, options, threads);
   });
 }
 

@@ -13,8 +13,8 @@ struct VerifyReport {
       text;  // The first step or pass that departs, if any; for a quantized model, the layers that add the most error.
 };
 
-// Lowers a .pt2 and runs it beside the reference interpreter, step by step, and then compares its graph as
-// imported with that after the passes. With no calls it uses the sample inputs.
+// Lowers a .pt2 or .onnx and runs it beside the reference interpreter, step by step, and then compares its graph as
+// imported with that after the passes. With no calls it uses a .pt2's sample inputs, or made-up ones.
 Result<VerifyReport> verify(const std::string& source, const lowering::CallSource& calls,
                             const lowering::LowerOptions& options = {}, size_t threads = 0);
 

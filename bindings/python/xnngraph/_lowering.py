@@ -1,6 +1,6 @@
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
@@ -16,6 +16,7 @@ class Options(TypedDict, total=False):
     quantized_inputs: bool
     quantized_outputs: bool
     last_logits_only: bool
+    custom_operators: bool
     quantize: Literal["int8", "dynamic-int8", "8da4w", "float16", "auto"] | None
     calibrate: Iterable[Any]
     group_size: int
@@ -25,6 +26,7 @@ class Options(TypedDict, total=False):
     least_sqnr: float | None
     cache_bits: Literal[16, 8] | None
     skip: str | Iterable[str]
+    sizes: Mapping[str, int | range | Sequence[int | str]]
     progress: Callable[[str, int, int], object] | None
 
 
@@ -59,6 +61,12 @@ class VerifyReport:
         return self.text
 
 
+def _size_text(size: int | range | Sequence[int | str]) -> str:
+    if isinstance(size, range):
+        return f"{size.start}..{size.stop - 1}"
+    return ",".join(map(str, size)) if isinstance(size, Sequence) and not isinstance(size, str) else str(size)
+
+
 def _native_options(options: Options) -> dict[str, Any]:
     check_option_names(options, Options)
     skip = options.get("skip", ())
@@ -66,6 +74,7 @@ def _native_options(options: Options) -> dict[str, Any]:
         **options,
         "quantize": str(options.get("quantize") or ""),
         "skip": [skip] if isinstance(skip, str) else [str(pattern) for pattern in skip],
+        "sizes": [f"{name}={_size_text(size)}" for name, size in options.get("sizes", {}).items()],
         "progress": options.get("progress"),
     }
 
@@ -74,7 +83,7 @@ def lower(source: "Source | Mapping[str, Source]", destination: Path, **options:
     """Lowers a model to a file, which appears whole or not at all.
 
     Args:
-        source: A .pt2 or .pte file, or an ExportedProgram; or a dict of exports, with a name for each method.
+        source: A .pt2, .onnx or .pte file, or an ExportedProgram; or a dict of exports, with a name for each method.
         destination: A .xnng file, or a .pte file for ExecuTorch.
 
     Keyword Args:
@@ -82,6 +91,7 @@ def lower(source: "Source | Mapping[str, Source]", destination: Path, **options:
         quantized_inputs: The model takes its int8 inputs directly.
         quantized_outputs: The model returns its int8 outputs directly.
         last_logits_only: Of an output [batch, tokens, vocabulary], computes only the last token's.
+        custom_operators: Takes operators that are unknown, for the application to provide.
         quantize: "int8", "dynamic-int8", "8da4w", "float16" or "auto" quantizes a float model.
         calibrate: Typical calls, which "int8" needs. Each is an array, a tuple or dict of them, or a .npz or .npy file.
         group_size: Weights per scale for "8da4w". 32 by default.
@@ -89,6 +99,7 @@ def lower(source: "Source | Mapping[str, Source]", destination: Path, **options:
         most_mb, most_kl, least_sqnr: What "auto" is to keep to.
         cache_bits: 16 or 8 stores a decoder's cache in so many.
         skip: Glob patterns for modules that stay in float.
+        sizes: For an ONNX model, a number or a range for each named size, or a shape for an input.
         progress: Called with (stage, done, total) during long work.
     """
     arguments = _native_options(options), raw_calls(options.get("calibrate", ()))

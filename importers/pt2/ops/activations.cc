@@ -1,6 +1,7 @@
 #include "graph/compose/arithmetic.h"
 #include "importers/pt2/ops/operands.h"
 #include "importers/pt2/ops/table.h"
+#include "graph/compose/activations.h"
 
 namespace xg::importers::pt2 {
 namespace {
@@ -16,12 +17,6 @@ Value gelu(Call& c) {
   return c.unary(form == "tanh" ? Fn::kGeluTanh : Fn::kGelu, c.self().floating());
 }
 
-Value scaled_elu(Call& c, double alpha, double scale, double input_scale) {
-  const Value x = c.self().floating();
-  if (input_scale == 1) return times(c, c.binary(Fn::kElu, x, alpha), scale);
-  const Value negative = times(c, c.unary(Fn::kExpm1, times(c, x, input_scale)), alpha);
-  return times(c, c.where(c.binary(Fn::kLessEqual, x, 0.0), negative, x), scale);
-}
 
 Value prelu(Call& c) {
   const Value x = c.self().floating();
@@ -36,16 +31,7 @@ Value rrelu(Call& c) {
   return c.binary(Fn::kPrelu, c.self().floating(), (c["lower"].real(1.0 / 8) + c["upper"].real(1.0 / 3)) / 2);
 }
 
-Value softplus_of(Call& c, Value x, double beta, double threshold) {
-  const Value steep = times(c, x, beta);
-  const Value smooth = times(c, c.unary(Fn::kLog1p, c.unary(Fn::kExp, steep)), 1 / beta);
-  return c.where(c.binary(Fn::kLessEqual, steep, threshold), smooth, x);
-}
 
-Value mish(Call& c) {
-  const Value x = c.self().floating();
-  return c.mul(x, c.unary(Fn::kTanh, softplus_of(c, x, 1, 20)));
-}
 
 Value threshold(Call& c) {
   const Value x = c.self().tensor();
@@ -85,16 +71,16 @@ constexpr Row kActivationRows[] = {
     {"hardswish", plain<Fn::kHardswish>},
     {"silu", plain<Fn::kSilu>},
     {"gelu", gelu},
-    {"mish", mish},
-    {"elu", [](Call& c) { return scaled_elu(c, c["alpha"].real(1), c["scale"].real(1), c["input_scale"].real(1)); }},
-    {"celu", [](Call& c) { return scaled_elu(c, c["alpha"].real(1), 1, 1 / c["alpha"].real(1)); }},
-    {"selu", [](Call& c) { return scaled_elu(c, 1.6732632423543772, 1.0507009873554805, 1); }},
+    {"mish", [](Call& c) { return mish(c, c.self().floating()); }},
+    {"elu", [](Call& c) { return scaled_elu(c, c.self().floating(), c["alpha"].real(1), c["scale"].real(1), c["input_scale"].real(1)); }},
+    {"celu", [](Call& c) { return scaled_elu(c, c.self().floating(), c["alpha"].real(1), 1, 1 / c["alpha"].real(1)); }},
+    {"selu", [](Call& c) { return scaled_elu(c, c.self().floating(), kSeluAlpha, kSeluScale, 1); }},
     {"leaky_relu", [](Call& c) { return c.binary(Fn::kPrelu, c.self().floating(), c["negative_slope"].real(0.01)); }},
     {"prelu", prelu},
     {"_prelu_kernel", [](Call& c) { return c.binary(Fn::kPrelu, c.self().floating(), c["weight"].floating()); }},
     {"rrelu rrelu_with_noise rrelu_with_noise_functional", rrelu},
     {"softplus",
-     [](Call& c) { return softplus_of(c, c.self().floating(), c["beta"].real(1), c["threshold"].real(20)); }},
+     [](Call& c) { return softplus(c, c.self().floating(), c["beta"].real(1), c["threshold"].real(20)); }},
     {"log_sigmoid log_sigmoid_forward", [](Call& c) { return log_sigmoid(c, c.self().floating()); }},
     {"threshold", on_stored_values<threshold>},
     {"hardshrink", on_stored_values<hardshrink>},

@@ -1,4 +1,4 @@
-#include <cmath>
+#include <utility>
 
 #include "graph/compose/arithmetic.h"
 #include "graph/compose/movement.h"
@@ -6,6 +6,7 @@
 #include "graph/compose/shapes.h"
 #include "importers/pt2/ops/operands.h"
 #include "importers/pt2/ops/table.h"
+#include "graph/compose/attention.h"
 
 namespace xg::importers::pt2 {
 namespace {
@@ -19,17 +20,6 @@ Value with_one_batch_axis(Call& c, Value x, const Shape& batch, bool may_broadca
   return merge_axes(c, x, 0, count);
 }
 
-// The fused op has only float32. Every operand has all the heads.
-Value written_out_attention(Call& c, Value query, Value key, Value value, Value mask) {
-  const Value hidden = like(c, query, -kInfinity);
-  Value scores = c.matmul(query, c.transpose(key, 2, 3));
-  if (mask != nullptr) scores = is_float(mask->dtype) ? c.add(scores, mask) : c.where(mask, scores, hidden);
-  if (c["is_causal"].flag()) {
-    scores = c.where(c.binary(Fn::kLess, c.iota(query->shape[2], 2, 4), c.iota(key->shape[2], 3, 4)), hidden, scores);
-  }
-  return c.matmul(safe_softmax(c, scores, 3), value);
-}
-
 Value scaled_dot_product_attention(Call& c) {
   c.ignore({"enable_gqa"});
   if (c["dropout_p"].real(0) != 0) refuse_training_mode();
@@ -41,15 +31,11 @@ Value scaled_dot_product_attention(Call& c) {
   Value value = with_one_batch_axis(c, c.at(2).floats(), batch);
 
   const Size& heads = padded[batch.size()];
-  const auto with_heads = [&](Value x, const Size& count) {
-    const Value copies = c.broadcast(c.unsqueeze(x, 2), spliced(x->shape, 2, 2, {floor_divide(count, x->shape[1])}));
-    return merge_axes(c, copies, 1, 3);
-  };
-  if (query->shape[1] != heads) query = with_heads(query, heads);
+  query = repeat_heads(c, query, heads);
   const DType dtype = query->dtype;
-  if (key->shape[1] != value->shape[1] || dtype == DType::kF64) {
-    key = with_heads(key, heads);
-    value = with_heads(value, heads);
+  if (key->shape[1] != value->shape[1]) {
+    key = repeat_heads(c, key, heads);
+    value = repeat_heads(c, value, heads);
   }
 
   Value mask = c["attn_mask"].optional_tensor();
@@ -58,14 +44,12 @@ Value scaled_dot_product_attention(Call& c) {
   const Size& depth = query->shape[3];
   double scale = 1;
   if (given.is_literal() || (!given.given() && depth.is_static())) {
-    scale = given.given() ? given.real() : 1 / std::sqrt(static_cast<double>(depth.value()));
+    scale = given.given() ? given.real() : default_scale(query);
   } else {
     query = c.mul(query, given.given() ? given.as(dtype) : c.unary(Fn::kRsqrt, c.size_value(depth, dtype)));
   }
-  if (dtype == DType::kF64)
-    return c.reshape(written_out_attention(c, times(c, query, scale), key, value, mask), result);
-  return c.reshape(
-      c.make(graph::Attention{static_cast<float>(scale), c["is_causal"].flag()}, {query, key, value, mask}), result);
+  if (dtype == DType::kF64) query = times(c, query, std::exchange(scale, 1));  // The op's own scale is a float32.
+  return c.reshape(attended(c, query, key, value, mask, {static_cast<float>(scale), c["is_causal"].flag()}), result);
 }
 
 // The fused forms that nn.MultiheadAttention and nn.TransformerEncoderLayer take under no_grad. Their inputs are
@@ -74,14 +58,14 @@ Values multi_head(Call& c, const Values& inputs) {
   constexpr int64_t kKeyPaddingMask = 1;
   const Size heads = c.either("num_head", "num_heads").size();
   const Size width = c["embed_dim"].size();
-  const Size depth = floor_divide(width, heads);
+  
   Values operands;
   for (int i = 0; i < 3; ++i) {
     const auto third = [&](const char* name) { return c.slice(c[name].floats(), 0, width * i, width); };
     const Value projected = c.linear(inputs[i], third("qkv_weight"), third("qkv_bias"));
-    operands.push_back(c.transpose(c.reshape(projected, spliced(projected->shape, 2, 3, {heads, depth})), 1, 2));
+    operands.push_back(split_heads(c, projected, heads));
   }
-  const double scale = 1 / std::sqrt(static_cast<double>(depth.value()));
+  const double scale = default_scale(operands[0]);
   Value scores = times(c, c.matmul(operands[0], c.transpose(operands[1], 2, 3)), scale);
   const bool hides_keys = c["mask_type"].integer(0) == kKeyPaddingMask;
   if (c["mask"].given()) {
@@ -93,7 +77,7 @@ Values multi_head(Call& c, const Values& inputs) {
   const Value weights = normalized(c, graph::NormalizeOp::kSoftmax, scores, 3);
   const graph::Attention fused{.scale = static_cast<float>(scale), .hidden_rows_are_nan = true};
   const Value mixed = scores->dtype == DType::kF64 ? c.matmul(weights, operands[2]) : c.make(fused, operands);
-  return {c.linear(merge_axes(c, c.transpose(mixed, 1, 2), 2, 4), c["proj_weight"].floats(), c["proj_bias"].floats()),
+  return {c.linear(merge_heads(c, mixed), c["proj_weight"].floats(), c["proj_bias"].floats()),
           weights};
 }
 

@@ -35,11 +35,7 @@ Value col2im(Call& c) {
   const Size pixels = image[1] * image[2];
   const Value sources = columns_of(c, c.reshape(c.iota(pixels), {1, 1, image[1], image[2]}),
                                    read_window(c, c["kernel_size"].per_axis(2, 0)), c.size_value(pixels));
-  const Size count = element_count(sources->shape);
-  const Value sums = c.make(graph::Scatter{2, graph::ScatterMode::kAdd},
-                            {c.full({x->shape[0], image[0], pixels + 1}, 0, x->dtype),
-                             c.reshape(sources, {1, 1, count}), c.reshape(x, {x->shape[0], image[0], count})});
-  return c.reshape(c.slice(sums, 2, 0, pixels), shape);
+  return c.reshape(summed_into_pixels(c, x, sources, joined({x->shape[0]}, image)), shape);
 }
 
 constexpr Row kConvolutionRows[] = {

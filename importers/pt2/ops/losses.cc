@@ -1,5 +1,7 @@
 // Models that score their input, such as for perplexity or for anomalies, end in a loss.
 
+#include "graph/compose/losses.h"
+
 #include <numbers>
 
 #include "graph/compose/arithmetic.h"
@@ -49,18 +51,11 @@ Value binary_cross_entropy_with_logits(Call& c) {
   return binary_entropy(c, log_sigmoid(c, x), log_sigmoid(c, c.unary(Fn::kNegate, x)));
 }
 
-// Each loss that counts is multiplied by `share`, and then gets its `addend`.
-Value negative_likelihood(Call& c, Value logarithms, double share = 1, Value addend = nullptr) {
-  const int axis = logarithms->rank() > 1 ? 1 : 0;
-  const Value target = c.reshape(c["target"].as(DType::kI64), with_size(logarithms->shape, axis, 1));
-  const Value counts = c.binary(Fn::kNotEqual, target, c["ignore_index"].as(DType::kI64, -100));
-  const Value index = c.as_index(c.where(counts, target, c.integer(0)));
-  const Value zero = like(c, logarithms, 0);
-  const Value weight = c["weight"].given() ? c.take(c["weight"].as(zero->dtype), 0, index) : like(c, zero, 1);
-  const Value own = c.mul(times(c, c.gather(logarithms, axis, index), -share), weight);
-  const Value losses = c.where(counts, plus_optional(c, own, addend), zero);
-  if (c["reduction"].integer(kMean) != kMean) return reduced_loss(c, c.squeeze(losses, {axis}));
-  return c.div(total(c, ReduceOp::kSum, losses), total(c, ReduceOp::kSum, c.where(counts, weight, zero)));
+Value likelihood_loss(Call& c, Value logarithms, double share = 1, Value addend = nullptr) {
+  const Value weights = c["weight"].given() ? c["weight"].as(logarithms->dtype) : nullptr;
+  return negative_likelihood(c, logarithms, c["target"].as(DType::kI64), weights,
+                             c["ignore_index"].as(DType::kI64, -100),
+                             static_cast<LossTotal>(c["reduction"].integer(kMean)), share, addend);
 }
 
 Value cross_entropy(Call& c) {
@@ -74,7 +69,7 @@ Value cross_entropy(Call& c) {
   };
   const Value even = c.div(like(c, x, smoothing), c.size_value(x->shape.at(axis), x->dtype));
   if (!is_float(c["target"].logical_dtype())) {
-    return negative_likelihood(c, logarithms, 1 - smoothing, smoothing != 0 ? entropy(even) : nullptr);
+    return likelihood_loss(c, logarithms, 1 - smoothing, smoothing != 0 ? entropy(even) : nullptr);
   }
   c.ignore({"ignore_index"});
   return reduced_loss(c, c.squeeze(entropy(c.add(times(c, c["target"].as(x->dtype), 1 - smoothing), even)), {axis}));
@@ -185,7 +180,7 @@ constexpr Row kLossRows[] = {
     {"binary_cross_entropy", binary_cross_entropy},
     {"binary_cross_entropy_with_logits", binary_cross_entropy_with_logits},
     {"nll_loss nll_loss_nd nll_loss_forward nll_loss2d nll_loss2d_forward",
-     [](Call& c) { return negative_likelihood(c, c.self().floating()); }},
+     [](Call& c) { return likelihood_loss(c, c.self().floating()); }},
     {"cross_entropy_loss", cross_entropy},
     {"cosine_embedding_loss", cosine_embedding},
     {"hinge_embedding_loss", hinge_embedding},

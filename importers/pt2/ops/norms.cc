@@ -13,12 +13,11 @@ namespace {
 
 using graph::NormalizeOp;
 
-// Normalizes the rows of a tensor. Also gives those statistics, in the export's shapes, if either is used.
-Values normalized_rows(Call& c, NormalizeOp op, Value rows, double eps, Value weight = nullptr, Value bias = nullptr) {
-  const int axis = rows->rank() - 1;
-  Values results = {normalized(c, op, rows, axis, eps, weight, bias)};
-  if (op != NormalizeOp::kLayer || (!c.is_used(1) && !c.is_used(2))) return results;
-  for (const Value statistic : statistics(c, rows, {axis}, eps))
+// A result, and then the statistics of `x` over its axes from `first` on, in the export's shapes, if either is used.
+Values with_statistics(Call& c, Value result, Value x, int first, double eps) {
+  Values results = {result};
+  if (!c.is_used(1) && !c.is_used(2)) return results;
+  for (const Value statistic : statistics(c, x, axis_range(first, x->rank()), eps))
     results.push_back(c.reshape(statistic, c.result_shape(results.size())));
   return results;
 }
@@ -26,32 +25,24 @@ Values normalized_rows(Call& c, NormalizeOp op, Value rows, double eps, Value we
 Values norm_of_last_axes(Call& c, NormalizeOp op, double default_eps) {
   c.ignore({"cudnn_enable"});
   const Value x = c.self().floats();
-  const Value rows = merge_axes(c, x, x->rank() - static_cast<int>(c["normalized_shape"].items().size()), x->rank());
-  const Shape row = {rows->shape.back()};
-  const Value bias = c["bias"].given() ? c.reshape(c["bias"].floats(), row) : nullptr;
-  Value weight = c["weight"].given() ? c.reshape(c["weight"].floats(), row) : nullptr;
-  if (weight == nullptr && bias != nullptr) weight = c.full(row, 1, x->dtype);
-  Values results = normalized_rows(c, op, rows, c["eps"].real(default_eps), weight, bias);
-  results[0] = c.reshape(results[0], x->shape);
-  return results;
+  const int first = x->rank() - static_cast<int>(c["normalized_shape"].items().size());
+  const double eps = c["eps"].real(default_eps);
+  const Value result = normalized_from(c, op, x, first, eps, c["weight"].optional_floats(), c["bias"].optional_floats());
+  return op == NormalizeOp::kLayer ? with_statistics(c, result, x, first, eps) : Values{result};
 }
 
 Values rms_norm(Call& c) {
   return norm_of_last_axes(c, NormalizeOp::kRms, c.self().logical_dtype() == DType::kF64 ? DBL_EPSILON : FLT_EPSILON);
 }
 
-Value with_channel_affine(Call& c, Value x) {
-  if (const Value weight = along_channels(c, c["weight"].optional_tensor(), x)) x = c.mul(x, weight);
-  return plus_optional(c, x, along_channels(c, c["bias"].optional_tensor(), x));
-}
+Value with_channel_affine(Call& c, Value x) { return channel_affine(c, x, c["weight"].optional_tensor(), c["bias"].optional_tensor()); }
 
 Values norm_of_groups(Call& c, const Size& groups) {
   const Value x = c.self().floats();
-  const Size length = floor_divide(x->shape.at(1), groups) * element_count(part_of(x->shape, 2, x->rank()));
-  Values results =
-      normalized_rows(c, NormalizeOp::kLayer, c.reshape(x, {x->shape[0], groups, length}), c["eps"].real(1e-5));
-  results[0] = with_channel_affine(c, c.reshape(results[0], x->shape));
-  return results;
+  const Value rows = rows_of_groups(c, x, groups);
+  const double eps = c["eps"].real(1e-5);
+  const Value plain = c.reshape(normalized(c, NormalizeOp::kLayer, rows, 2, eps), x->shape);
+  return with_statistics(c, with_channel_affine(c, plain), rows, 2, eps);
 }
 
 Values group_norm(Call& c) {
@@ -59,13 +50,10 @@ Values group_norm(Call& c) {
   return norm_of_groups(c, c.either("num_groups", "group").size());
 }
 
-// One multiply and one add, by constants that a convolution before it can absorb.
 Value norm_by_running_statistics(Call& c) {
   const Value x = c.self().floating();
-  Value scale = reciprocal_deviation(c, c["running_var"].as(x->dtype), c["eps"].real());
-  if (c["weight"].given()) scale = c.mul(scale, c["weight"].as(x->dtype));
-  const Value shift = c.sub(c["bias"].as(x->dtype, 0), c.mul(c["running_mean"].as(x->dtype), scale));
-  return c.add(c.mul(x, along_channels(c, scale, x)), along_channels(c, shift, x));
+  return batch_normalized(c, x, c["running_mean"].as(x->dtype), c["running_var"].as(x->dtype), c["eps"].real(),
+                          c["weight"].optional_tensor(), c["bias"].optional_tensor());
 }
 
 // Whether the input's own statistics are used. With running ones to update as well, that is training.

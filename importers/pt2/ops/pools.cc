@@ -14,16 +14,10 @@ namespace {
 
 Size input_size(Value x, const WindowAxes& axes, size_t i) { return x->shape.at(x->rank() - axes.size() + i); }
 
-// With ceil_mode, a last window may hang over the end, as long as it starts before the padding there.
 WindowAxes read_pool_window(Call& c, Value x, int spatial_rank) {
   WindowAxes axes = read_window(c, c["kernel_size"].per_axis(spatial_rank, 0), true);
   if (!c["ceil_mode"].flag()) return axes;
-  for (size_t i = 0; i < axes.size(); ++i) {
-    WindowAxis& axis = axes[i];
-    axis.after = std::min(axis.before + axis.stride, axis.span()) - 1;
-    const Size unused = modulo(input_size(x, axes, i) + axis.before + axis.after - axis.span(), axis.stride);
-    if (unused.is_static()) axis.after = std::max(axis.after - unused.value(), axis.before);
-  }
+  for (size_t i = 0; i < axes.size(); ++i) axes[i].after = overhanging_padding(axes[i], input_size(x, axes, i));
   return axes;
 }
 

@@ -91,9 +91,8 @@ Values spread(Call& c) {
 Value logsumexp(Call& c) {
   const Value x = c.self().floating();
   const Axes axes = reduced_axes(c);
-  Value peak = element_count(x->shape) == Size(0) ? like(c, x, 0) : c.reduce(ReduceOp::kMaximum, x, axes);
-  peak = c.where(c.binary(Fn::kEqual, c.unary(Fn::kAbs, peak), kInfinity), like(c, x, 0), peak);
-  return finished(c, c.add(c.unary(Fn::kLog, c.reduce(ReduceOp::kSum, c.unary(Fn::kExp, c.sub(x, peak)), axes)), peak));
+  const Value peak = element_count(x->shape) == Size(0) ? like(c, x, 0) : c.reduce(ReduceOp::kMaximum, x, axes);
+  return finished(c, log_sum_exp(c, x, peak, axes));
 }
 
 Value norm(Call& c) {

@@ -79,7 +79,7 @@ Value float_input(Call& c) {
 }
 
 template <auto resize>
-Value blended(Call& c) {
+Value interpolated(Call& c) {
   const Value x = float_input(c);
   return resize(c, x, resized_axes(c));
 }
@@ -93,8 +93,8 @@ Value antialiased(Call& c) {
 constexpr Row kResizeRows[] = {
     {"upsample_nearest1d upsample_nearest2d upsample_nearest3d", nearest<false>},
     {"_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d", nearest<true>},
-    {"upsample_linear1d upsample_bilinear2d upsample_trilinear3d", blended<resize_linearly>},
-    {"upsample_bicubic2d", blended<resize_cubically>},
+    {"upsample_linear1d upsample_bilinear2d upsample_trilinear3d", interpolated<resize_linearly>},
+    {"upsample_bicubic2d", interpolated<resize_cubically>},
     {"_upsample_bilinear2d_aa", antialiased<1>},
     {"_upsample_bicubic2d_aa", antialiased<2>},
 };

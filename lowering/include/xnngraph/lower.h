@@ -37,6 +37,10 @@ typedef struct xnng_lower_options {
   double least_sqnr;
   int64_t cache_bits;  // 16 or 8 stores a decoder's cache in so many. 0 leaves it as exported.
   bool round_only;     // Rounds all weights to 4 bits as they come, with no calibration.
+  const char* const*
+      sizes;  // Of an ONNX model's inputs, each as "batch=1", "length=1..512" or "image=1,3,height,width".
+  size_t size_count;
+  bool custom_operators;  // Takes operators that are unknown, for the application to provide.
 } xnng_lower_options;
 
 #define XNNG_LOWER_OPTIONS_INIT XNNG_OPTIONS_INIT(xnng_lower_options)
@@ -50,8 +54,8 @@ typedef struct xnng_lower_report {
   double kl;       // The same for the KL divergence of a decoder.
 } xnng_lower_report;
 
-// `source` is a .pt2 or .pte file. `destination` is a .xnng file, or a file for ExecuTorch if its name ends in .pte; it
-// appears whole or not at all. `options` and `report` may be NULL. After a failure, *report is NULL.
+// `source` is a .pt2, .onnx or .pte file. `destination` is a .xnng file, or a file for ExecuTorch if its name ends in
+// .pte; it appears whole or not at all. `options` and `report` may be NULL. After a failure, *report is NULL.
 XNNG_API xnng_status xnng_lower(const char* source, const char* destination, const xnng_lower_options* options,
                                 xnng_lower_report** report);
 

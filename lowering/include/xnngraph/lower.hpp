@@ -33,6 +33,8 @@ struct LowerOptions {
   double least_sqnr = 0;
   int64_t cache_bits = 0;
   bool round_only = false;
+  std::vector<std::string> sizes = {};
+  bool custom_operators = false;
 };
 
 struct LowerReport {
@@ -50,6 +52,7 @@ inline Result<LowerReport> lower(const std::string& source, const std::string& d
     for (const std::string& text : texts) result.push_back(text.c_str());
     return result;
   };
+  const std::vector<const char*> sizes = pointers(options.sizes);
   const std::vector<const char*> skip = pointers(options.skip);
   const std::vector<const char*> calibration_files = pointers(options.calibration_files);
 
@@ -65,6 +68,9 @@ inline Result<LowerReport> lower(const std::string& source, const std::string& d
   plain.least_sqnr = options.least_sqnr;
   plain.cache_bits = options.cache_bits;
   plain.round_only = options.round_only;
+  plain.custom_operators = options.custom_operators;
+  plain.sizes = sizes.data();
+  plain.size_count = sizes.size();
   plain.skip = skip.data();
   plain.skip_count = skip.size();
   plain.calibration_files = calibration_files.data();
