@@ -31,30 +31,34 @@ xnn::Constant describe_constant(const DelegateGraph& delegate, Value data) {
           .stored_as = delegate.stored_as(data)};
 }
 
-// Each symbol's least value from `floor` on, if the guards allow that.
-std::optional<graph::Bindings> smallest_bindings(const graph::Graph& graph, const DelegateGraph& delegate,
-                                                 int64_t floor) {
-  graph::SymbolSet symbols;
-  for (const XnnValue& value : delegate.values()) {
-    for (const graph::Size& size : value.shape) collect_symbols(size, symbols);
+// The small sizes at which XNNPACK may object: all symbols at their least, then at 1, and each alone at its least.
+std::vector<graph::Bindings> small_bindings(const graph::SymbolSet& symbols) {
+  std::vector<graph::Bindings> all(2 + symbols.size());
+  for (size_t own = 2; const auto& [name, symbol] : symbols) {
+    const auto nearest = [&](int64_t value) { return std::clamp(value, symbol->lowest, symbol->highest); };
+    for (size_t i = 0; i < all.size(); ++i) all[i][name] = i < 2 ? nearest(static_cast<int64_t>(i)) : symbol->example;
+    all[own++][name] = nearest(0);
   }
-  graph::Bindings bindings;
-  for (const auto& [name, symbol] : symbols) {
-    bindings[name] = std::clamp(floor, symbol->lowest, symbol->highest);
-  }
-  const auto holds = [&](const graph::Guard& guard) {
+  return all;
+}
+
+// Nothing if no call can have these sizes.
+std::optional<std::vector<xnn::Shape>> shapes_at(const graph::Graph& graph, const DelegateGraph& delegate,
+                                                 const graph::Bindings& bindings) {
+  for (const graph::Guard& guard : graph.guards) {
     graph::SymbolSet used;
     collect_symbols(guard.condition, used);
-    if (!std::ranges::all_of(used, [&](const auto& symbol) { return symbols.contains(symbol.first); })) return true;
+    if (!std::ranges::all_of(used, [&](const auto& symbol) { return bindings.contains(symbol.first); })) continue;
     const Result<int64_t> value = catching([&] { return guard.condition.evaluate(bindings); });
-    return value.ok() && *value != 0;
-  };
-  // Where other symbols have a say, a size that is negative shows that these values never meet.
+    if (!value.ok() || *value == 0) return std::nullopt;
+  }
+  std::vector<xnn::Shape> shapes;
   for (const XnnValue& value : delegate.values()) {
     const Result<graph::Dims> sizes = catching([&] { return graph::evaluate(value.shape, bindings); });
     if (!sizes.ok() || std::ranges::any_of(*sizes, [](int64_t size) { return size < 0; })) return std::nullopt;
+    shapes.push_back(xnn::Shape::of(*sizes));
   }
-  return !bindings.empty() && std::ranges::all_of(graph.guards, holds) ? std::optional(bindings) : std::nullopt;
+  return shapes;
 }
 
 }  // namespace
@@ -78,14 +82,17 @@ Status check_piece(const graph::Graph& graph, const Piece& piece) {
   if (shapes[result] != checked->values[result].shape) {
     return failure(Code::kUnsupported, "XNNPACK would give it the shape ", shapes[result].span());
   }
-  const bool is_fixed = std::ranges::all_of(piece.inputs, [](Value input) { return graph::is_static(input->shape); });
-  for (const int64_t floor : {0, 1}) {
-    const std::optional<graph::Bindings> smallest = is_fixed ? std::nullopt : smallest_bindings(graph, delegate, floor);
-    if (!smallest) continue;
-    for (size_t id = 0; id < shapes.size(); ++id) {
-      shapes[id] = xnn::Shape::of(graph::evaluate(delegate.values()[id].shape, *smallest));
-    }
-    XG_TRY(without_position(xnn::infer_shapes(*checked, shapes)));
+  graph::SymbolSet symbols;
+  for (const Value input : piece.inputs) {
+    for (const graph::Size& size : input->shape) collect_symbols(size, symbols);
+  }
+  if (symbols.empty()) return {};
+  for (const XnnValue& value : delegate.values()) {
+    for (const graph::Size& size : value.shape) collect_symbols(size, symbols);
+  }
+  for (const graph::Bindings& bindings : small_bindings(symbols)) {
+    if (auto small = shapes_at(graph, delegate, bindings))
+      XG_TRY(without_position(xnn::infer_shapes(*checked, *small)));
   }
   return {};
 }

@@ -74,9 +74,10 @@ XG_JNI(jobjectArray, ports)(JNIEnv* env, jclass, jlong model, jint index, jboole
 
 XG_JNI(void, closeModel)(JNIEnv*, jclass, jlong model) { xnng_model_close(as_model(model)); }
 
-XG_JNI(jlong, createSession)(JNIEnv* env, jclass, jlong model, jint threads) {
+XG_JNI(jlong, createSession)(JNIEnv* env, jclass, jlong model, jint threads, jlong seed) {
   xnng_session_options options = XNNG_SESSION_OPTIONS_INIT;
   options.threads = threads;
+  options.seed = static_cast<uint64_t>(seed);
   xnng_session* session = nullptr;
   succeeded(env, xnng_session_create(as_model(model), &options, &session));
   return reinterpret_cast<jlong>(session);

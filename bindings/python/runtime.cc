@@ -103,9 +103,10 @@ nb::tuple copy_of(const xnng_tensor& tensor) {
 
 class Session {
  public:
-  Session(const Model& model, size_t threads) {
+  Session(const Model& model, size_t threads, uint64_t seed) {
     xnng_session_options options = XNNG_SESSION_OPTIONS_INIT;
     options.threads = threads;
+    options.seed = seed;
     xnng_session* session = nullptr;
     check(without_gil([&] { return xnng_session_create(model.get(), &options, &session); }));
     session_.reset(session);
@@ -171,7 +172,7 @@ void define_runtime(nb::module_& module) {
         return nb::make_tuple(to_text(tools::summary_text(summary)), tools::summary_json(summary));
       });
   nb::class_<Session>(module, "Session")
-      .def(nb::init<const Model&, size_t>())
+      .def(nb::init<const Model&, size_t, uint64_t>())
       .def("input_buffer", &Session::input_buffer)
       .def("select", &Session::select)
       .def("cancel", &Session::cancel)

@@ -13,6 +13,8 @@ namespace {
 using Kind = Datum::Kind;
 
 constexpr std::string_view kHigherOrder = "higher_order.";
+// Marks a number that comes from strides or offsets. What the export asserts of those says nothing of any value.
+constexpr const char* kOfLayout = "of the layout";
 
 Datum resolve(const Argument& argument, const std::unordered_map<std::string, Datum>& names) {
   switch (argument.kind) {
@@ -137,7 +139,12 @@ std::vector<Datum> Translator::translate(const ExportedGraph& scope, const Expor
   if (const std::optional<Size> size = known_size(context_.symbols, scope, node, arguments)) {
     return {{.kind = Kind::kInteger, .size = *size}};
   }
-  if (holds_unknown(arguments)) return stand_ins(scope, node);
+  if (node.origin.target == "aten._assert_scalar.default" && arguments.at(0).text == kOfLayout) return {};
+  if (holds_unknown(arguments)) {
+    const bool is_of_layout =
+        std::ranges::count(arguments, kOfLayout, &Datum::text) > 0 && node.origin.target.starts_with("_operator.");
+    return is_of_layout ? std::vector<Datum>{{.kind = Kind::kUnknown, .text = kOfLayout}} : stand_ins(scope, node);
+  }
 
   Call call(context_, scope, node, std::move(arguments));
   const std::string_view target = node.origin.target;
@@ -165,7 +172,8 @@ std::vector<Datum> Translator::stand_ins(const ExportedGraph& scope, const Expor
       stand_ins_.emplace_back(value, context_.aliases.new_tensor(value, &meta));
       return Datum{.kind = Kind::kTensor, .alias = stand_ins_.back().second, .meta = &meta};
     });
-    results.push_back(result.ok() ? *result : Datum{.kind = Kind::kUnknown});
+    const bool is_of_layout = node.origin.target.starts_with("aten.sym_st");
+    results.push_back(result.ok() ? *result : Datum{.kind = Kind::kUnknown, .text = is_of_layout ? kOfLayout : ""});
   }
   return results;
 }

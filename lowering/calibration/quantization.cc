@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/table.h"
+#include "graph/bodies.h"
 #include "graph/queries.h"
 #include "lowering/calibration/call.h"
 #include "lowering/calibration/compensation.h"
@@ -28,7 +29,7 @@ constexpr size_t kTextsToReport = 3;
 // As they are stored in the export. Views of one storage count once.
 int64_t weight_bytes(const graph::Graph& graph) {
   std::map<const std::byte*, int64_t> sizes;
-  for (const Value node : graph.live_nodes()) {
+  for (const Value node : nodes_at_any_depth(graph)) {
     const auto* constant = node->as<graph::Constant>();
     if (constant == nullptr || std::ranges::count(constant->tensor.strides, 0) > 0) continue;
     int64_t& size = sizes[constant->tensor.data];

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "graph/bodies.h"
 #include "graph/builder.h"
 #include "graph/queries.h"
 #include "graph/rewriter.h"
@@ -30,6 +31,7 @@ std::string_view kind_of(Value node) {
   if (node->is<Conv>() || node->is<ConvTranspose>()) return "convolution";
   if (node->is<MatMul>()) return "matmul";
   if (node->is<Attention>()) return "attention";
+  if (node->is<Recurrent>()) return "recurrent";
   return is_embedding(node) ? "embedding" : "";
 }
 
@@ -38,6 +40,7 @@ size_t weight_operand(Value node) { return node->is<Gather>() ? 0 : 1; }
 // Empty if the node can be quantized.
 std::string_view obstacle(const Builder& b, Value node, const QuantizerOptions& options, const SkipList& skipped) {
   const Value weight = node->input(weight_operand(node));
+  if (node->is<Recurrent>()) return "its kernel has float32 weights for the hidden state";
   if (!weight->is_constant || node->is<Attention>()) return "it multiplies values that are computed at run time";
   if (std::ranges::any_of(topological_order({weight}), &Node::is<Dequantize>)) return kQuantizedAlready;
   if (skipped.contains(node)) return "named by --skip";
@@ -153,7 +156,7 @@ LayerOutcome Layer::outcome() const {
 }
 
 std::vector<Layer> find_layers(Graph& graph, const QuantizerOptions& options) {
-  const SkipList skipped(options.skip, graph.live_nodes());
+  const SkipList skipped(options.skip, nodes_at_any_depth(graph));
   narrow_float64_layers(graph, options, skipped);
   std::vector<Layer> layers;
   for (const Value node : graph.live_nodes()) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/bodies.h"
 #include "graph/quantized.h"
 #include "graph/rewriter.h"
 #include "passes/quantizer/balance.h"
@@ -28,16 +29,33 @@ void quantize_with_dynamic_scales(Graph& graph, const std::vector<Layer>& layers
   });
 }
 
+// Calibration sees no value inside a branch or a loop.
+std::vector<LayerOutcome> quantize_bodies(Graph& graph, const QuantizerOptions& options) {
+  const SkipList skipped(options.skip, nodes_at_any_depth(graph));
+  std::vector<LayerOutcome> outcomes;
+  change_bodies(graph, [&](Graph& inside) {
+    QuantizerOptions own = options;
+    own.calibrate = {};
+    own.skip = skipped.patterns_among(nodes_at_any_depth(inside));
+    for (LayerOutcome& layer : quantize(inside, own).layers) {
+      if (options.calibrate && !layer.format.empty())
+        layer.reason = "in a branch or a loop, scales are chosen at run time";
+      outcomes.push_back(std::move(layer));
+    }
+  });
+  return outcomes;
+}
+
 }  // namespace
 
 QuantizerResult quantize(Graph& graph, const QuantizerOptions& options) {
+  QuantizerResult result = {.layers = quantize_bodies(graph, options)};
   std::vector<Layer> layers = find_layers(graph, options);
-  QuantizerResult result;
   for (const Layer& layer : layers) result.layers.push_back(layer.outcome());
   result.balanced_norms = balance_norms(graph, layers);
   if (options.calibrate) {
     result.integer_operations =
-        quantize_with_fixed_scales(graph, layers, options, SkipList(options.skip, graph.live_nodes()));
+        quantize_with_fixed_scales(graph, layers, options, SkipList(options.skip, nodes_at_any_depth(graph)));
   } else {
     quantize_with_dynamic_scales(graph, layers, options);
   }

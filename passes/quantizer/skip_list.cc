@@ -33,6 +33,14 @@ SkipList::SkipList(const std::vector<std::string>& patterns, const graph::Values
   }
 }
 
+std::vector<std::string> SkipList::patterns_among(const graph::Values& nodes) const {
+  std::vector<std::string> matching = patterns_;
+  std::erase_if(matching, [&](const std::string& pattern) {
+    return std::ranges::none_of(nodes, [&](graph::Value node) { return matches(pattern, node); });
+  });
+  return matching;
+}
+
 bool SkipList::contains(graph::Value node) const {
   return std::ranges::any_of(patterns_, [&](const std::string& pattern) { return matches(pattern, node); });
 }

@@ -18,6 +18,7 @@ class SkipList {
   SkipList(const std::vector<std::string>& patterns, const graph::Values& nodes);
 
   bool contains(graph::Value node) const;
+  std::vector<std::string> patterns_among(const graph::Values& nodes) const;  // Those that match any.
 
  private:
   std::vector<std::string> patterns_;

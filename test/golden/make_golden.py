@@ -14,13 +14,14 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import nn
+from torch._higher_order_ops import while_loop
 from torch.nn import functional
 from torchao.quantization import IntxWeightOnlyConfig, MappingType, PerGroup, quantize_
 from torchao.utils import unwrap_tensor_subclass
 
 COMMAND = sys.argv[1]
 FOLDER = Path(sys.argv[2]) if len(sys.argv) > 2 else Path(__file__).parent
-CASES = Path(__file__).parent.parent / "pte" / "fixtures"
+CASES = Path(__file__).parent.parent / "executorch" / "fixtures"
 FLOAT, QUANTIZED = 1e-4, 2e-2
 CONTEXT = 8
 
@@ -74,10 +75,40 @@ class HalfWeights(nn.Module):
         return functional.linear(x, self.weight.float())
 
 
+class FromData(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.lstm = nn.LSTM(4, 3)
+
+    def forward(self, x):
+        kept = x[x[:, 0] > 0]
+        either = torch.cond(x.sum() > 0, lambda x: x[:1] * 2, lambda x: -x, (x,))
+        (small,) = while_loop(lambda y: y.abs().max() > 0.5, lambda y: (y / 2,), (x * 3,))
+        spectrum = torch.view_as_real(torch.fft.rfft(x.flatten(), 521))[:4]
+        return kept, either, small, self.lstm(x)[0], spectrum, x + torch.rand_like(x).floor()
+
+
+@torch.library.custom_op("acme::keep_above", mutates_args=())
+def keep_above(x: torch.Tensor, least: float, label: str, repeats: list[int]) -> tuple[torch.Tensor, torch.Tensor]:
+    return x[x > least], x + len(label) + sum(repeats)
+
+
+@keep_above.register_fake
+def _(x, *_):
+    return x.new_empty(torch.library.get_ctx().new_dynamic_size()), torch.empty_like(x)
+
+
+class Custom(nn.Module):
+    def forward(self, x):
+        kept, moved = keep_above(x, 0.5, "abc", [1, 2])
+        return kept * 2, moved
+
+
 def write(name, source, calls, tolerance):
     if (FOLDER / f"{name}.xnng").exists():
         return
-    subprocess.run([COMMAND, "lower", source, "-o", FOLDER / f"{name}.xnng"], check=True)
+    flags = ["--custom-operators"] if name.startswith("custom/") else []
+    subprocess.run([COMMAND, "lower", source, "-o", FOLDER / f"{name}.xnng", *flags], check=True)
     lines = [f"{tolerance} {len(calls)}"]
     for array in (np.asarray(tensor) for call in calls for tensor in call):
         lines.append(" ".join(f"{number:.9g}" for number in (array.ndim, *array.shape, *array.astype(float).flat)))
@@ -86,7 +117,7 @@ def write(name, source, calls, tolerance):
 
 def write_model(name, model, inputs, shapes, tolerance=FLOAT):
     program = torch.export.export(model.eval(), inputs[0], dynamic_shapes=shapes)
-    for node in program.graph.nodes:
+    for node in (node for module in program.graph_module.modules() for node in module.graph.nodes):
         node.meta.pop("stack_trace", None)  # It holds this machine's paths.
     with tempfile.TemporaryDirectory() as folder:
         torch.export.save(program, Path(folder, "model.pt2"))
@@ -117,6 +148,9 @@ def main():
     for name in ("int8", "dynamic_int8", "8da4w"):
         write_case(name, "model.pt2", QUANTIZED)
     write_case("channels_last", "executorch.pte", FLOAT)
+
+    write_model("from_data", FromData(), [(torch.randn(3, 4) + shift,) for shift in (0, 3, -3)], None)
+    write_model("custom/keep_above", Custom(), [(torch.tensor([0.25, 1, 2]),)], None)
 
 
 if __name__ == "__main__":

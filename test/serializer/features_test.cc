@@ -27,6 +27,10 @@ TEST(Features, AFileNamesOnlyWhatItNeeds) {
   EXPECT_THAT(features_of_case("tails"), ::testing::ElementsAre("erfc"));
   EXPECT_THAT(features_of_case("resizing"), ::testing::ElementsAre("resample"));
   EXPECT_THAT(features_of_case("float64_layers"), ::testing::ElementsAre("float64-product"));
+  EXPECT_THAT(features_of_case("sized_by_items"), ::testing::ElementsAre("measure"));
+  EXPECT_THAT(features_of_case("nested_branches"), ::testing::ElementsAre("control-flow", "measure"));
+  EXPECT_THAT(features_of_case("recurrent_of_any_length"), ::testing::ElementsAre("recurrent"));
+  EXPECT_THAT(features_of_case("fourier_of_any_length"), ::testing::ElementsAre("fourier"));
 }
 
 }  // namespace

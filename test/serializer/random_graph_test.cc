@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "graph/compose/control.h"
+#include "graph/compose/selection.h"
 #include "graph/quantized.h"
 #include "test/support/graph_test.h"
 
@@ -14,8 +16,8 @@ using namespace graph;
 // Every function here is continuous and keeps values near 1, so that rounding stays small however nodes combine.
 class RandomGraph : public GraphTester {
  public:
-  explicit RandomGraph(uint32_t seed) : GraphTester(seed) {
-    const Size batch = pick(0, 1) == 0 ? dim("batch", 1, 3, 2) : Size(pick(1, 2));
+  explicit RandomGraph(uint32_t seed) : GraphTester(seed), follows_data_(seed % 3 == 2) {
+    const Size batch = pick(0, 1) == 0 ? dim("batch", follows_data_ ? 0 : 1, 3, 2) : Size(pick(1, 2));
     const Size height = pick(0, 1) == 0 ? dim("height", 1, 7, 4) : Size(pick(1, 5));
     Value x = random({batch, pick(1, 6), height, pick(1, 5)});
     if (pick(0, 3) == 0) {
@@ -25,7 +27,7 @@ class RandomGraph : public GraphTester {
     pool_.push_back(x);
     for (int64_t left = pick(3, 14); left > 0; --left) {
       const Value made = grow(pick(0, 3) == 0 ? any(pool_) : pool_.back());
-      if (made != nullptr && made->rank() > 0 && made->rank() <= 7 && element_count(made->shape).highest() < 4000) {
+      if (made != nullptr && made->rank() > 0 && made->rank() <= 7 && is_small(made)) {
         pool_.push_back(made);
       }
     }
@@ -38,6 +40,8 @@ class RandomGraph : public GraphTester {
   T any(const std::vector<T>& choices) {
     return choices[pick(0, std::ssize(choices) - 1)];
   }
+
+  static bool is_small(Value x) { return element_count(x->shape).highest() < 4000; }
 
   // An earlier value of this shape, or a constant that broadcasts to it.
   Value partner(Value x) {
@@ -65,14 +69,14 @@ class RandomGraph : public GraphTester {
 
   Value sliced(Value x, int axis) {
     const Size size = x->shape[axis];
-    if (!size.is_static()) return pick(0, 1) == 0 ? flip(x, axis) : slice(x, axis, size - 1, 1);
+    if (!size.is_static()) return pick(0, 1) == 0 || size.lowest() < 1 ? flip(x, axis) : slice(x, axis, size - 1, 1);
     const int64_t start = pick(0, size.value() - 1);
     const int64_t step = pick(1, 2);
     return slice(x, axis, start, pick(1, (size.value() - start + step - 1) / step), step);
   }
 
   Value windowed(Value x) {
-    if (x->rank() != 4 || !x->shape[1].is_static()) return nullptr;
+    if (x->rank() != 4 || !x->shape[1].is_static() || (x->shape[2] * x->shape[3]).lowest() < 1) return nullptr;
     const int64_t channels = x->shape[1].value();
     const int64_t size = pick(0, 1) * 2 + 1;
     const Window window = {{size, size}, {pick(1, 2), pick(1, 2)}, {1, 1}, {size / 2, size / 2}, {size / 2, size / 2}};
@@ -96,12 +100,40 @@ class RandomGraph : public GraphTester {
     return partner(x);
   }
 
-  Value grow(Value x) {
+  // Grows in a body, whose values nothing outside may use.
+  Value grown_inside(Value x) {
+    const Values outside = pool_;
+    pool_.push_back(x);
+    const Value grown = grow(x, /*may_branch=*/false);
+    pool_ = outside;
+    return grown != nullptr && grown->rank() == x->rank() ? grown : x;
+  }
+
+  // What decides is an input of its own, so that no rounding can tip it.
+  Value by_data(Value x, int axis) {
+    const auto chooser = [&](const Shape& shape) { return binary(Fn::kLess, random(shape), 0.0); };
+    if (pick(0, 1) == 0)
+      return x->shape[axis].is_from_data() ? nullptr
+                                           : take(x, axis, compose::true_places(*this, chooser({x->shape[axis]})));
+    if (pick(0, 1) == 0) {
+      return compose::branch(
+          *this, chooser({}), [&] { return Values{grown_inside(x)}; }, [&] { return Values{unary(Fn::kSin, x)}; })[0];
+    }
+    return compose::scan(*this, x->shape[axis], {}, [&](Value index, const Values&) {
+      return compose::Iteration{{}, {grown_inside(unsqueeze(compose::row_at(*this, x, axis, index), 0))}};
+    })[0];
+  }
+
+  Value grow(Value x, bool may_branch = true) {
     const auto axis = static_cast<int>(pick(0, x->rank() - 1));
     const Size size = x->shape[axis];
     Shape amounts(x->rank(), 0);
     amounts[axis] = pick(1, 2);
-    switch (pick(0, 16)) {
+    if (follows_data_ && may_branch && pick(0, 2) == 0) return by_data(x, axis);
+    const int64_t kind = pick(0, 16);
+    if (size.lowest() < 1 && (kind == 10 || kind == 13))
+      return reduce(ReduceOp::kSum, binary(Fn::kMultiply, x, 0.3), {axis});
+    switch (kind) {
       case 0:
         return unary(any<Fn>({Fn::kAbs, Fn::kNegate, Fn::kTanh, Fn::kSigmoid, Fn::kSilu, Fn::kGelu, Fn::kSin}), x);
       case 1:
@@ -139,12 +171,13 @@ class RandomGraph : public GraphTester {
     }
   }
 
+  bool follows_data_;
   Values pool_;
 };
 
 TEST(RandomGraphs, AgreeWithTheReference) {
   const char* wanted = std::getenv("XG_SEEDS");
-  for (uint32_t seed = 0; seed < (wanted != nullptr ? std::stoul(wanted) : 600) && !HasFailure(); ++seed) {
+  for (uint32_t seed = 0; seed < (wanted != nullptr ? std::stoul(wanted) : 750) && !HasFailure(); ++seed) {
     SCOPED_TRACE(cat("seed ", seed));
     RandomGraph random(seed);
     random.check(random.outputs(), {.tolerance = 1e-5, .step = 1e-5});

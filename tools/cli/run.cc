@@ -53,6 +53,7 @@ struct Run {
   std::string folder;
   int64_t threads = 0;
   int64_t top = 0;
+  int64_t seed = 0;
   runtime::NamedOptions model_options;
 
   void run() const {
@@ -78,7 +79,8 @@ struct Run {
     };
 
     // Nothing is written until every call has succeeded.
-    const auto session = or_throw(runtime::Session::create(model, {.threads = static_cast<size_t>(threads)}));
+    const auto session =
+        or_throw(runtime::Session::create(model, {static_cast<size_t>(threads), static_cast<uint64_t>(seed)}));
     std::vector<std::vector<Array>> results;
     for (size_t index = 0; index < destinations.size(); ++index) {
       const lowering::Inputs inputs = bind(index);
@@ -140,6 +142,7 @@ void add_run(CLI::App& program) {
                  /*required=*/true);
   arguments.threads(command->threads);
   arguments.integer("--top", command->top, 1, 100, "Also print the N highest scores of each row of the outputs");
+  arguments.integer("--seed", command->seed, 0, INT64_MAX, "Of the model's random operators (default: 0)");
   declare_model_options(arguments, command->model_options);
   arguments.on_run([command] { command->run(); });
 }

@@ -6,9 +6,9 @@
 #include <unordered_map>
 
 #include "base/error.h"
-#include "lowering/calibration/call.h"
 #include "runtime/model/size_table.h"
 #include "runtime/session/size_check.h"
+#include "schema/program/bodies.h"
 #include "schema/program/program_generated.h"
 #include "schema/xnn/validator.h"
 #include "schema/xnn/xnn_graph_generated.h"
@@ -31,11 +31,28 @@ std::string snake_case(std::string_view name) {
   return text;
 }
 
-std::vector<std::string> kernel_functions(const fb::Step& step) {
+// The method, and all that it runs.
+std::vector<const fb::Method*> with_bodies(const runtime::Model& model, const fb::Method& method) {
+  std::vector<const fb::Method*> all = {&method};
+  for (size_t i = 0; i < all.size(); ++i) {
+    for (const fb::Step* step : *all[i]->steps()) {
+      for (const fb::BodyCall* call : schema::body_calls(*step)) all.push_back(&model.bodies()[call->body()].table());
+    }
+  }
+  return all;
+}
+
+std::vector<std::string> kernel_functions(const runtime::Model& model, const fb::Step& step) {
+  if (const auto* custom = step.work_as_Custom()) return {custom->name()->str()};
+  if (const auto* recurrent = step.work_as_Recurrent()) return {fb::EnumNameCell(recurrent->cell())};
   if (const auto* reduce = step.work_as_Reduce()) return {fb::EnumNameReduceOp(reduce->op())};
   if (const auto* scan = step.work_as_Scan()) return {fb::EnumNameReduceOp(scan->op())};
   if (const auto* normalize = step.work_as_Normalize()) return {fb::EnumNameNormalizeOp(normalize->op())};
   std::vector<std::string> functions;
+  for (const fb::BodyCall* call : schema::body_calls(step)) {
+    for (const fb::Step* inner : *model.bodies()[call->body()].table().steps())
+      functions.emplace_back(fb::EnumNameWork(inner->work_type()));
+  }
   if (const auto* map = step.work_as_Map()) {
     for (const fb::MapInstruction* instruction : *map->code()) {
       const fb::MapOp op = instruction->op();
@@ -67,7 +84,13 @@ std::map<std::string, uint64_t> count_weight_bytes(const runtime::Model& model, 
     if (size > 0 && seen.insert(data).second) totals[std::string(dtype)] += size;
   };
   // Delegates come first: only they know that some bytes are pairs of 4-bit numbers.
-  for (const fb::Step* step : *method.steps()) {
+  std::vector<const fb::Step*> steps;
+  std::vector<const fb::Buffer*> buffers;
+  for (const fb::Method* part : with_bodies(model, method)) {
+    steps.insert(steps.end(), part->steps()->begin(), part->steps()->end());
+    buffers.insert(buffers.end(), part->buffers()->begin(), part->buffers()->end());
+  }
+  for (const fb::Step* step : steps) {
     if (step->work_as_Delegate() == nullptr) continue;
     const xnn::CheckedGraph graph = delegate_graph(model, *step);
     for (const xnn::Value& value : graph.values) {
@@ -81,7 +104,7 @@ std::map<std::string, uint64_t> count_weight_bytes(const runtime::Model& model, 
       }
     }
   }
-  for (const fb::Buffer* buffer : *method.buffers()) {
+  for (const fb::Buffer* buffer : buffers) {
     if (buffer->data() == nullptr) continue;
     const Bytes bytes = bytes_of(model, *buffer->data());
     count(name_of(static_cast<DType>(buffer->dtype())), bytes.data(), bytes.size());
@@ -157,7 +180,7 @@ std::vector<StepSummary> summarize_steps(const runtime::Model& model, size_t ind
       }
     } else {
       summary.ops = {snake_case(fb::EnumNameWork(step->work_type()))};
-      summary.functions = kernel_functions(*step);
+      summary.functions = kernel_functions(model, *step);
       for (size_t i = 0; i < flatbuffers::VectorLength(step->origins()); ++i) {
         summary.origins.push_back(origin_at(method, *step, i));
       }
@@ -180,9 +203,12 @@ ModelSummary summarize(const runtime::Model::Handle& model, size_t index) {
     for (const fb::Blob* blob : *blobs) summary.blob_bytes[blob->name()->str()] = blob->data()->size();
   }
   for (const fb::Symbol* symbol : *method.symbols()) {
+    if (symbol->source() != fb::SymbolSource::Input) continue;
     summary.symbols.push_back({symbol->name()->str(), symbol->min(), symbol->max(), symbol->example()});
   }
-  for (const fb::Guard* guard : *method.guards()) summary.guards.push_back(guard->text()->str());
+  for (const fb::Guard* guard : *method.guards()) {
+    if (!chosen.late().is_late(guard->size())) summary.guards.push_back(guard->text()->str());
+  }
   const runtime::Sizes sizes = runtime::example_sizes(method);
   for (const fb::Buffer* buffer : *method.buffers()) {
     if (buffer->kind() != fb::BufferKind::State) continue;

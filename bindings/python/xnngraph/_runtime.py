@@ -126,10 +126,11 @@ class Session:
 
     Args:
         threads: By default, one for each performance core that the process may use.
+        seed: Of the model's random operators. Each run draws new numbers.
     """
 
-    def __init__(self, model: Model, *, threads: int | None = None) -> None:
-        self._native = _native.Session(model._native, thread_count(threads))
+    def __init__(self, model: Model, *, threads: int | None = None, seed: int = 0) -> None:
+        self._native = _native.Session(model._native, thread_count(threads), seed % 2**64)
         self._turn = threading.Lock()
         self.model: Model = model
         self.inputs: tuple[Port, ...] = model.inputs
@@ -197,6 +198,6 @@ class Session:
         warnings.warn(f"input '{port.name}' was converted from {dtype} to {port.dtype}", stacklevel=4)
 
 
-def load(source: Source, *, threads: int | None = None, **options: "Unpack[ModelOptions]") -> Session:
+def load(source: Source, *, threads: int | None = None, seed: int = 0, **options: "Unpack[ModelOptions]") -> Session:
     """Opens a model and returns a session that is ready to run. See Model and Session for the arguments."""
-    return Session(Model(source, **options), threads=threads)
+    return Session(Model(source, **options), threads=threads, seed=seed)

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "importers/pt2/archive/call_structure.h"
 #include "importers/pt2/archive/node_metadata.h"
+#include "importers/pt2/expression.h"
 
 namespace xg::importers::pt2 {
 namespace {
@@ -24,6 +25,19 @@ SavedSize read_size(const Json& json) {
   if (variant != "as_expr") return {integer_or_bool(value), ""};
   const Json* hint = value.find("hint");
   return {hint != nullptr ? integer_or_bool(hint->only_field().second) : 0, value["expr_str"].text()};
+}
+
+bool lacks_example(const Json& size) {
+  const auto& [variant, value] = size.only_field();
+  return variant == "as_expr" && value.find("hint") == nullptr;
+}
+
+// Whether a reshape copies is told from the example's sizes and strides, of which one from data has none.
+int64_t invented_example(const SavedSize& size) {
+  constexpr int64_t kEverySymbol = 60;
+  const Scope scope{[](const std::string&) { return kEverySymbol; }, [](const LeafPath&, int64_t) { return 0; }};
+  const Result<graph::Size> value = catching([&] { return parse_expression(size.expression, scope); });
+  return value.ok() ? value->value() : size.example;
 }
 
 ExportedGraph read_graph(const Json& json);
@@ -96,6 +110,13 @@ ExportedNode read_node(const Json& json) {
   const Json* metadata = json.find("metadata");
   node.origin = {text_or_empty(&json, "name"), target.substr(target.starts_with(kPrefix) ? kPrefix.size() : 0),
                  text_or_empty(metadata, "nn_module_stack"), text_or_empty(metadata, "stack_trace")};
+  // Nodes run in order here, so the tokens that order their effects are dropped.
+  if (node.origin.target == "higher_order.with_effects" && node.inputs.size() >= 2 && !node.outputs.empty()) {
+    const std::string& inner = node.inputs[1].value.text;
+    node.origin.target = inner.substr(inner.starts_with(kPrefix) ? kPrefix.size() : 0);
+    node.inputs.erase(node.inputs.begin(), node.inputs.begin() + 2);
+    node.outputs.erase(node.outputs.begin());
+  }
   if (node.origin.node.empty() && !node.outputs.empty()) node.origin.node = node.outputs.front().text;
   return node;
 }
@@ -128,16 +149,20 @@ Role read_role(const Json& json) {
     if (name != nullptr && !variant.starts_with("gradient"))
       return {Role::Kind::kWeight, name->text(), variant == "parameter"};
   }
-  if (variant == "custom_obj" || variant == "token") {
-    refuse("the program uses a script object or an operator with side effects; export a model made of tensors only");
-  }
+  if (variant == "custom_obj") refuse("the program uses a script object; export a model made of tensors only");
   refuse("the program's signature has a \"", variant, "\"; export the model for inference, without a backward pass");
 }
 
-std::vector<Role> read_roles(const Json& specs, size_t count) {
-  XG_REQUIRE(specs.items().size() == count, "the export's signature does not fit its graph");
+std::vector<Role> read_roles(const Json& specs, std::vector<Argument>& arguments) {
+  XG_REQUIRE(specs.items().size() == arguments.size(), "the export's signature does not fit its graph");
   std::vector<Role> roles;
-  for (const Json& spec : specs.items()) roles.push_back(read_role(spec));
+  for (const Json& spec : specs.items()) {
+    if (spec.only_field().first == "token") {
+      arguments.erase(arguments.begin() + std::ssize(roles));
+    } else {
+      roles.push_back(read_role(spec));
+    }
+  }
   return roles;
 }
 
@@ -161,12 +186,18 @@ TensorMeta TensorMeta::from_json(const Json& json) {
     meta.is_complex = true;
     meta.dtype_code -= kComplexHalf - kHalf;
   }
+  const bool is_from_data = std::ranges::any_of(json["sizes"].items(), lacks_example);
+  const auto read = [&](const Json& field) {
+    SavedSize size = read_size(field);
+    if (is_from_data && !size.expression.empty()) size.example = invented_example(size);
+    return size;
+  };
   const auto example = [&](const Json& field) {
-    const SavedSize size = read_size(field);
+    const SavedSize size = read(field);
     meta.has_static_layout = meta.has_static_layout && size.expression.empty();
     return size.example;
   };
-  for (const Json& size : json["sizes"].items()) meta.sizes.push_back(read_size(size));
+  for (const Json& size : json["sizes"].items()) meta.sizes.push_back(read(size));
   for (const Json& stride : json["strides"].items()) meta.strides.push_back(example(stride));
   meta.offset = example(json["storage_offset"]);
   if (meta.sizes.size() > kMaxRank)
@@ -203,8 +234,8 @@ Program Program::parse(std::string_view text) {
   }
   const Json& module = json["graph_module"];
   Program program{.graph = read_graph(module["graph"])};
-  program.input_roles = read_roles(module["signature"]["input_specs"], program.graph.inputs.size());
-  program.output_roles = read_roles(module["signature"]["output_specs"], program.graph.outputs.size());
+  program.input_roles = read_roles(module["signature"]["input_specs"], program.graph.inputs);
+  program.output_roles = read_roles(module["signature"]["output_specs"], program.graph.outputs);
   program.input_paths = argument_paths(module);
   program.output_paths = result_paths(module);
   for (const auto& [expression, bounds] : json["range_constraints"].fields()) {

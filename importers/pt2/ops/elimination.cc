@@ -167,13 +167,14 @@ Value tensor_solve(Call& c) {
 Value vandermonde(Call& c) {
   c.ignore({"N"});
   const Value x = c.self().as(c.result_dtype());
-  return c.binary(Fn::kPow, c.unsqueeze(x, x->rank()), c.cast(c.iota(c.result_shape().back()), x->dtype));
+  return c.reshape(c.binary(Fn::kPow, c.unsqueeze(x, x->rank()), c.cast(c.iota(c.result_shape().back()), x->dtype)),
+                   c.result_shape());
 }
 
 void check_faults(Call& c) {
   c.ignore({"is_matrix"});
   c.check(equals_number(c, c.self().tensor(), 0),
-          cat(c["api_name"].text(), ": a matrix is singular, or not positive definite"));
+          cat(c.at(1).text(), ": a matrix is singular, or not positive definite"));
 }
 
 constexpr Row kEliminationRows[] = {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "graph/compose/movement.h"
 #include "graph/compose/shapes.h"
 #include "importers/pt2/ops/slicing.h"
 #include "importers/pt2/ops/table.h"
@@ -111,6 +112,22 @@ Aliases split_along(Call& c, int axis) {
   return pieces;
 }
 
+Aliases split_at_indices(Call& c) {
+  const Alias x = c.self().alias();
+  const int axis = c["dim"].axis(x.rank(), 0);
+  const Value indices = c.at(1).tensor();
+  if (indices->rank() != 1) refuse("the number of its pieces depends on data");
+  const Size size = x.shape().at(axis);
+  Shape ends = c.measure_each(clamp_index(c, wrap_index(c, indices, size), size + 1), size);
+  ends.push_back(size);
+  Aliases pieces;
+  for (Size start = 0; const Size& end : ends) {
+    pieces.push_back(x.view(graph::Slice{axis, start, maximum(end - start, 0)}));
+    start = end;
+  }
+  return pieces;
+}
+
 Aliases unbind(Call& c) {
   const Alias x = c.self().alias();
   const int axis = c["dim"].axis(x.rank(), 0);
@@ -171,6 +188,7 @@ constexpr Row kViewRows[] = {
     {"as_strided", [](Call& c) { return strided_view(c, c.self().alias()); }},
     {"split split_with_sizes unsafe_split unsafe_split_with_sizes chunk unsafe_chunk tensor_split",
      [](Call& c) { return split_along(c, c["dim"].axis(c.self().alias().rank(), 0)); }},
+    {"tensor_split.tensor_indices_or_sections", split_at_indices},
     {"vsplit", [](Call& c) { return split_along(c, 0); }},
     {"hsplit", [](Call& c) { return split_along(c, c.self().alias().rank() > 1 ? 1 : 0); }},
     {"dsplit", [](Call& c) { return split_along(c, 2); }},

@@ -99,8 +99,13 @@ public final class Model implements AutoCloseable {
   }
 
   /** A session with this many threads, or with 0 as {@link #newSession()}. */
-  public synchronized Session newSession(int threads) {
-    return new Session(this, Native.createSession(handle(), Native.requireCount(threads)));
+  public Session newSession(int threads) {
+    return newSession(threads, 0);
+  }
+
+  /** The same, with a seed for the model's random operators. */
+  public synchronized Session newSession(int threads, long seed) {
+    return new Session(this, Native.createSession(handle(), Native.requireCount(threads), seed));
   }
 
   /** The caller holds this object's lock for as long as it uses the result. */

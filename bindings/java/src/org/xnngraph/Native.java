@@ -63,7 +63,7 @@ final class Native {
 
   static native void closeModel(long model);
 
-  static native long createSession(long model, int threads);
+  static native long createSession(long model, int threads, long seed);
 
   static native void setInput(long session, int index, int dtype, long[] shape, ByteBuffer data);
 
