@@ -22,6 +22,7 @@ Result<Method> Method::load(const schema::Container& container, const fb::Method
   const Sizes example = example_sizes(table);
   Method method(table, describe_ports(table, example), std::move(late));
   std::vector<uint64_t> buffer_bytes;
+  if (!is_body) XG_TRY(check_example_sizes(table, method.late_));
   if (!is_body) XG_TRY(measure_buffers(table, method.late_, example, buffer_bytes));
   size_t delegated_values = 0;
   // Sessions check the operands again at their own sizes. To do so here too refuses most damaged files at once.

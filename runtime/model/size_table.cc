@@ -97,6 +97,12 @@ Sizes example_sizes(const fb::Method& method) {
   return sizes;
 }
 
+Status check_example_sizes(const fb::Method& method, const LateSizes& late) {
+  Sizes sizes;
+  if (evaluate_all(method, late, example_symbols(method), sizes)) return {};
+  return failure(Code::kInvalidModel, "a size overflows or divides by zero");
+}
+
 Status check_input_shape(const PortInfo& input, std::span<const int64_t> shape) {
   if (shape.size() != input.axes.size()) {
     std::vector<std::string> axes;

@@ -23,6 +23,7 @@ std::string list_shapes(std::span<const PortInfo> inputs, std::span<const Sizes>
 
 // The table for the example that the model was exported with. A size that is not defined there is 0.
 Sizes example_sizes(const fb::Method& method);
+Status check_example_sizes(const fb::Method& method, const LateSizes& late);
 
 // Checks what can be checked of one input alone: its rank, and the range of each axis.
 Status check_input_shape(const PortInfo& input, std::span<const int64_t> shape);
