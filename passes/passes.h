@@ -25,6 +25,7 @@ size_t split_stacked_state(graph::Graph& graph);
 size_t widen_caches_late(graph::Graph& graph);
 size_t move_quantization(graph::Graph& graph);
 size_t gather_before_widening(graph::Graph& graph);
+size_t widen_convolutions(graph::Graph& graph);
 size_t skip_unread_rows(graph::Graph& graph);
 // These two change results, in the ways that they add to the graph's notes.
 size_t unround_attention(graph::Graph& graph);

@@ -55,6 +55,21 @@ std::optional<std::vector<double>> rounded_bias(Value bias, float input_scale, c
   return values;
 }
 
+// ONNX Runtime lets a bias fill all 32 bits, where XNNPACK needs room for the sums too. The weights of such a channel
+// are as nothing beside its bias, and lose their last bit.
+Value with_room_for_bias(Rewriter& r, const QuantizedWeight& weight, Value bias, float input_scale) {
+  std::vector<double> factors = evaluate_constant(bias).floats();
+  const std::vector<double> scales = weight.channel_scales();
+  for (size_t i = 0; i < factors.size(); ++i) {
+    if (!bias_steps(factors[i], input_scale, scales[i] * 2)) return nullptr;
+    factors[i] = bias_steps(factors[i], input_scale, scales[i]) ? 1 : 2;
+  }
+  r.graph().note("a channel whose bias fills int32 has its weights rounded to 7 bits");
+  const Value factor = r.constant(Tensor::from_floats(DType::kF32, static_sizes(weight.scales->shape), factors));
+  const Value halved = r.unary(Fn::kRound, r.div(r.cast(weight.integers, DType::kF32), factor));
+  return with_parts(r, weight, r.cast(halved, weight.integers->dtype), r.mul(weight.scales, factor));
+}
+
 // The float tensor that was quantized at run time on its way to a product, as the product sees it; or null.
 Value dynamic_source(Rewriter& r, Value x, bool is_convolution) {
   Values views;
@@ -136,6 +151,13 @@ Value relax(Rewriter& r, Value node) {
   }
   if (!weight || !all_elements(weight->scales, is_usable_scale)) return r.make(node->op, operands);
 
+  if (has_static_bias && is_symmetric && weight->granularity == Granularity::kChannel &&
+      !rounded_bias(bias, input->scale, *weight)) {
+    if (const Value coarser = with_room_for_bias(r, *weight, bias, input->scale)) {
+      operands[1] = coarser;
+      weight = quantized_weight(coarser).value_or(*weight);
+    }
+  }
   if (has_static_bias && (is_symmetric || weight->range.dtype == DType::kU8)) {
     if (const std::optional<std::vector<double>> rounded = rounded_bias(bias, input->scale, *weight)) {
       operands[2] = r.constant(Tensor::from_floats(DType::kF32, {weight->channels()}, *rounded));

@@ -28,8 +28,12 @@ std::optional<Op> before_permute(Value node, const Axes& order) {
     std::ranges::sort(axes);
     return Reduce{reduce->op, axes};
   }
-  // A norm of the last axis is better served by rows that are dense.
-  if (const auto* norm = node->as<Normalize>(); norm != nullptr && norm->axis == node->rank() - 1) return std::nullopt;
+  // A norm of the last axis is better served by rows that are dense, unless it is an instance norm between
+  // convolutions.
+  if (const auto* norm = node->as<Normalize>(); norm != nullptr && norm->axis == node->rank() - 1) {
+    const bool is_instance_norm = norm->op == NormalizeOp::kLayer && node->inputs.size() == 1 && order == Axes{0, 2, 1};
+    if (!is_instance_norm) return std::nullopt;
+  }
   if (!node->is<Concat>() && !node->is<Slice>() && !node->is<Normalize>() && !node->is<Gather>()) return std::nullopt;
   Op op = node->op;
   std::visit(

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Runs one fuzzer under ASan and UBSan: fuzz.sh runtime|exchange|pt2|text [SECONDS [FOLDER...]]
+# Runs one fuzzer under ASan and UBSan: fuzz.sh runtime|exchange|pt2|onnx|text [SECONDS [FOLDER...]]
 # Its first inputs come from the models in test/ and in the further folders. A finding is saved in build/fuzz/findings,
 # and `build/fuzz/test/fuzz/NAME_fuzzer FILE` repeats it.
 source "$(dirname "$0")/common.sh"
-name=${1:?which fuzzer: runtime, exchange, pt2 or text?}
+name=${1:?which fuzzer: runtime, exchange, pt2, onnx or text?}
 seconds=${2:-600}
 
 require_packages clang libclang-rt-dev llvm

@@ -33,11 +33,12 @@ bool is_placeholder(std::string_view name) { return name.empty() || name == "?" 
 bool is_appended_to(const StoredGraph& graph, std::string_view input, int64_t axis, int64_t rank) {
   return std::ranges::any_of(graph.nodes, [&](const StoredNode& node) {
     const auto place = std::ranges::find(node.inputs, input) - node.inputs.begin();
-    const bool reads = place < std::ssize(node.inputs);
-    if (reads && node.op.ends_with("Attention") && place >= 3 && rank >= 4 && axis == rank - 2) return true;
+    const bool is_past = place >= 3 && place < std::ssize(node.inputs) && node.op.ends_with("Attention");
+    if (is_past && rank >= 4 && axis == rank - 2) return true;
     return std::ranges::any_of(node.attributes, [&](const Attribute& attribute) {
       if (attribute.graph != nullptr) return is_appended_to(*attribute.graph, input, axis, rank);
-      return reads && node.op == "Concat" && (attribute.integers == Dims{axis} || attribute.integers == Dims{axis - rank});
+      return place + 1 < std::ssize(node.inputs) && node.op == "Concat" &&
+             (attribute.integers == Dims{axis} || attribute.integers == Dims{axis - rank});
     });
   });
 }
@@ -80,7 +81,8 @@ InputSizes::InputSizes(const StoredGraph& graph, std::span<const std::string> gi
       }
       settings.erase(whole);
     }
-    if (!dimensions) refuse("the input ", input.name, " has no shape; give it one, as in --size ", input.name, "=1,length");
+    if (!dimensions)
+      refuse("the input ", input.name, " has no shape; give it one, as in --size ", input.name, "=1,length");
     const int64_t rank = std::ssize(*dimensions);
     if (dimensions->size() > kMaxRank) refuse("the input ", input.name, " has more than ", kMaxRank, " axes");
     std::vector<Extent>& shape = shapes_[input.name] = {};
@@ -160,8 +162,10 @@ bool InputSizes::fit_examples(const std::vector<graph::Guard>& guards) {
       for (const std::vector<std::string>& move : moves) {
         if (failed.empty() || tried > kMostTriedGuards) return failed.size() < before;
         graph::Bindings sizes = start;
-        for (const std::string& name : move) sizes[name] = std::clamp(size, symbols_[name].lowest, symbols_[name].highest);
-        if (Guards now = failing(sizes, failed.size()); now.size() < failed.size()) std::tie(best, failed) = std::pair(sizes, now);
+        for (const std::string& name : move)
+          sizes[name] = std::clamp(size, symbols_[name].lowest, symbols_[name].highest);
+        if (Guards now = failing(sizes, failed.size()); now.size() < failed.size())
+          std::tie(best, failed) = std::pair(sizes, now);
       }
     }
     return failed.size() < before;

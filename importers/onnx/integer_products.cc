@@ -2,6 +2,7 @@
 
 #include <cfloat>
 
+#include "graph/compose/products.h"
 #include "graph/compose/shapes.h"
 #include "graph/queries.h"
 
@@ -34,8 +35,12 @@ Quantized IntegerProducts::as_signed(Quantized x) const {
   if (x.range.dtype != DType::kU8) return x;
   const int64_t offset = (x.range.max + 1) / 2;
   const auto shift = static_cast<double>(-offset);
-  x.integers = offset == kByteOffset ? lowered_to_signed(b_, x.integers) : plus(b_, b_.cast(x.integers, DType::kI8), shift);
-  return {x.integers, x.scale, plus(b_, is_float(x.zero_point->dtype) ? x.zero_point : b_.cast(x.zero_point, DType::kI32), shift), {DType::kI8, -offset, offset - 1}};
+  x.integers =
+      offset == kByteOffset ? lowered_to_signed(b_, x.integers) : plus(b_, b_.cast(x.integers, DType::kI8), shift);
+  return {x.integers,
+          x.scale,
+          plus(b_, is_float(x.zero_point->dtype) ? x.zero_point : b_.cast(x.zero_point, DType::kI32), shift),
+          {DType::kI8, -offset, offset - 1}};
 }
 
 Value IntegerProducts::quantize(Value x, Value scale, Value zero_point, const graph::QuantRange& range) const {
@@ -63,7 +68,7 @@ Quantized IntegerProducts::quantize_dynamically(Value x) {
   const Axes axes = axis_range(0, x->rank());
   const Value low = b_.clamp(b_.reduce(ReduceOp::kMinimum, x, axes, false), -kInfinity, 0);
   const Value span = b_.sub(b_.clamp(b_.reduce(ReduceOp::kMaximum, x, axes, false), 0, kInfinity), low);
-  const Value scale = b_.binary(Fn::kDivide, b_.where(equals_number(b_, span, 0), b_.scalar(1), span), UINT8_MAX);
+  const Value scale = b_.where(equals_number(b_, span, 0), b_.scalar(1), b_.binary(Fn::kDivide, span, UINT8_MAX));
   const auto steps = [&](Value y) { return b_.unary(Fn::kRound, b_.div(y, scale)); };
   const Value zero_point = b_.clamp(b_.unary(Fn::kNegate, steps(low)), 0, UINT8_MAX);
   const Value integers = b_.cast(b_.clamp(b_.add(steps(x), zero_point), 0, UINT8_MAX), DType::kU8);
@@ -75,12 +80,24 @@ Quantized IntegerProducts::quantize_dynamically(Value x) {
 Value IntegerProducts::round_trip(Value x, bool by_row) const {
   const Shape blocks = by_row ? with_size(x->shape, x->rank() - 1, 1) : Shape(x->rank(), 1);
   const auto chosen = [&](graph::QuantParameter parameter) {
-    return b_.make(graph::ChooseQParams{parameter, graph::QuantFormula::kAsymmetric, graph::kInt8Range, blocks, FLT_MIN}, {x});
+    return b_.make(
+        graph::ChooseQParams{parameter, graph::QuantFormula::kAsymmetric, graph::kInt8Range, blocks, FLT_MIN}, {x});
   };
   const Value scale = chosen(graph::QuantParameter::kScale);
   const Value zero_point = chosen(graph::QuantParameter::kZeroPoint);
   const Value integers = b_.make(graph::Quantize{graph::kInt8Range}, {x, scale, zero_point});
   return b_.make(graph::Dequantize{graph::kInt8Range}, {integers, scale, zero_point});
+}
+
+Value IntegerProducts::multiplied(Value x, Value weights) const {
+  const bool is_symmetric = weights->rank() == 2 && weights->is_constant && weights->is<graph::Dequantize>() &&
+                            all_elements(weights->input(2), [](double zero_point) { return zero_point == 0; });
+  if (!is_symmetric || x->rank() == 0 || dynamic_choice(x) == nullptr) return matmul(b_, x, weights);
+  // XNNPACK chooses a scale for each row of a linear, but one for each image of a convolution. ONNX has one for all.
+  const Size rows = element_count(part_of(x->shape, 0, x->rank() - 1));
+  const Value filters = b_.reshape(b_.transpose(weights, 0, 1), {weights->shape[1], 1, 1, weights->shape[0]});
+  const Value sums = b_.make(graph::Conv{}, {b_.reshape(x, {1, 1, rows, x->shape.back()}), filters});
+  return b_.reshape(sums, with_size(x->shape, x->rank() - 1, weights->shape[1]));
 }
 
 Value IntegerProducts::product(const Product& product) {
@@ -94,7 +111,8 @@ Value IntegerProducts::product(const Product& product) {
 }
 
 Value IntegerProducts::scaled(Value a, Value b) const {
-  if (!a->is<graph::Cast>() || a->dtype != DType::kF32 || b->dtype != DType::kF32 || b->rank() > a->rank()) return nullptr;
+  if (!a->is<graph::Cast>() || a->dtype != DType::kF32 || b->dtype != DType::kF32 || b->rank() > a->rank())
+    return nullptr;
   Value sums = a->input(0);
   Value bias = nullptr;
   if (sums->is(Fn::kAdd) && sums->input(0)->shape == sums->shape) {
@@ -106,8 +124,10 @@ Value IntegerProducts::scaled(Value a, Value b) const {
   Product layer = found->second;
   Value of_input = b->is_constant ? b_.scalar(1) : b;
   Value of_weights = b->is_constant ? b : b_.scalar(1);
-  if (const auto [constant, other] = split_operands(unreshaped(b)); unreshaped(b)->is(Fn::kMultiply) && constant != nullptr) {
-    if (element_count(other->shape) == 1) std::tie(of_input, of_weights) = std::pair(other, b_.reshape(constant, b->shape));
+  if (const auto [constant, other] = split_operands(unreshaped(b));
+      unreshaped(b)->is(Fn::kMultiply) && constant != nullptr) {
+    if (element_count(other->shape) == 1)
+      std::tie(of_input, of_weights) = std::pair(other, b_.reshape(constant, b->shape));
   }
   const Value weights = layer.weights.integers;
   if (!weights->is_constant || layer.weight_axis < 0 || element_count(of_input->shape) != 1 ||

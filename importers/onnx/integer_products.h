@@ -32,6 +32,9 @@ class IntegerProducts {
   // The weights of a layer whose input is so quantized.
   Value dynamic_weights(const Quantized& weights) const;
 
+  // The product of real numbers by the result of dynamic_weights().
+  Value multiplied(Value x, Value weights) const;
+
   struct Product {
     Quantized input;  // Without scales.
     Quantized weights;

@@ -15,6 +15,7 @@
 #include "formats/byte_cursor.h"
 #include "formats/npz.h"
 #include "graph/reference/interpreter.h"
+#include "importers/onnx/importer.h"
 #include "importers/pt2/archive/json.h"
 #include "importers/pt2/importer.h"
 #include "lowering/calibration/call.h"
@@ -35,7 +36,8 @@ std::vector<std::string> model_files() {
   std::vector<std::string> files;
   for (const auto& entry : fs::recursive_directory_iterator(XG_TEST_DIR "/fixtures/cases")) {
     const fs::path& path = entry.path();
-    if (path.extension() == ".pt2") files.push_back(path.parent_path().filename() / path.filename());
+    if (path.extension() == ".pt2" || path.extension() == ".onnx")
+      files.push_back(path.parent_path().filename() / path.filename());
   }
   std::ranges::sort(files);
   return files;
@@ -99,7 +101,11 @@ class Case {
         spec_(Json::parse(formats::as_text(formats::map_file(beside("case.json")).bytes), "case.json")) {}
 
   std::string model() const { return model_; }
-  graph::Graph import() const { return importers::import_pt2(formats::map_file(model_)); }
+  bool is_onnx() const { return model_.extension() == ".onnx"; }
+  graph::Graph import() const {
+    const formats::SharedBytes file = formats::map_file(model_);
+    return is_onnx() ? importers::import_onnx(model_, file) : importers::import_pt2(file);
+  }
   bool is_refusal() const { return spec_["expect"].text() == "refuse"; }
 
   // The files stem0.npz, stem1.npz and so on.
@@ -152,13 +158,14 @@ class Case {
 
 class Cases : public testing::TestWithParam<std::string> {};
 
-TEST_P(Cases, ReferenceMatchesPyTorch) {
+TEST_P(Cases, ReferenceMatchesTheSource) {
   const Case test(GetParam());
   if (test.is_refusal()) return test.expect_refusal(catching([&] { return test.import(); }).status());
   const graph::Graph graph = test.import();
   graph::Interpreter interpreter(graph);
   test.expect_answers(graph, [&](const Tensors& inputs) { return interpreter.run(inputs); });
 
+  if (test.is_onnx()) return;
   const Tensors samples = importers::read_sample_inputs(formats::map_file(test.model()));
   const Tensors first = test.calls("in", graph).at(0);
   ASSERT_EQ(samples.size(), first.size());
@@ -168,7 +175,7 @@ TEST_P(Cases, ReferenceMatchesPyTorch) {
   }
 }
 
-TEST_P(Cases, RuntimeMatchesPyTorch) {
+TEST_P(Cases, RuntimeMatchesTheSource) {
   const Case test(GetParam());
   const TemporaryPath lowered = or_throw(TemporaryPath::create());
   const Status status = lowering::lower(test.model(), lowered.path()).status();

@@ -9,5 +9,6 @@ endfunction()
 
 xg_add_fuzzer(runtime xg_runtime)
 xg_add_fuzzer(pt2 xg_importers xg_passes xg_serializer xg_runtime)
+xg_add_fuzzer(onnx xg_importers xg_passes xg_serializer xg_runtime)
 xg_add_fuzzer(exchange xg_executorch xg_formats xg_runtime)
 xg_add_fuzzer(text xg_tasks)

@@ -56,6 +56,8 @@ def seeds_of_export(path, command):
 def seeds_of(path, command):
     if path.suffix == ".pt2":
         yield from seeds_of_export(path, command)
+    elif path.suffix == ".onnx":
+        yield "onnx", path.read_bytes()
     elif path.suffix == ".xnng":
         yield "runtime", path.read_bytes()
     elif path.suffix == ".npy" or (path.suffix == ".npz" and path.parent.name == "fixtures"):

@@ -10,10 +10,8 @@
 
 #include "base/error.h"
 #include "importers/pt2/importer.h"
-#include "passes/passes.h"
-#include "serializer/serializer.h"
 #include "test/fuzz/fuzzing.h"
-#include "test/runtime/exercise.h"
+#include "test/fuzz/lowering.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t capacity);
 
@@ -47,12 +45,6 @@ std::string zipped(std::string_view input, int level = 1) {
 }
 
 // A damaged export may soundly ask for gigabytes of constants to be computed, which shows nothing.
-bool is_cheap(const graph::Graph& graph) {
-  const graph::Values nodes = graph.live_nodes();
-  return nodes.size() <= 2000 && std::ranges::all_of(nodes, [](graph::Value node) {
-           return graph::element_count(node->shape).example() <= 1 << 14;
-         });
-}
 
 bool try_export(std::string_view input) {
   // An allocation of the exact size, so that a read past the end is seen.
@@ -60,17 +52,7 @@ bool try_export(std::string_view input) {
   const auto owner = std::make_shared<const std::vector<std::byte>>(copy_of(std::as_bytes(std::span(archive))));
   const formats::SharedBytes bytes{*owner, owner};
   require_no_fault(catching([&] { return importers::read_sample_inputs(bytes); }).status());
-  graph::Graph graph = importers::import_pt2(bytes);
-  if (!is_cheap(graph)) return false;
-  passes::Tally tally;
-  passes::run_passes(passes::simplifying_passes(), graph, tally);
-  passes::run_passes(passes::finishing_passes(), graph, tally);
-  AtomicFile file = or_throw(AtomicFile::create(scratch_path("model.xnng")));
-  serializer::write_xnng(graph, file);
-  std::vector<std::byte> lowered(file.size());
-  or_throw(file.read(0, lowered));
-  or_throw(exercise(std::move(lowered)));
-  return true;
+  return lower_and_run(importers::import_pt2(bytes));
 }
 
 // The JSON values without parts: numbers and strings after a colon or inside an array.

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "formats/byte_cursor.h"
+#include "importers/onnx/ops/table.h"
 #include "importers/pt2/archive/node_metadata.h"
 #include "importers/pt2/archive/pickle.h"
 #include "importers/pt2/expression.h"
@@ -36,9 +37,9 @@ std::vector<std::string> names_of(const std::vector<graph::Port>& ports) {
 
 TEST(Operators, ThePageIsCurrent) {
   const std::string path = XG_TEST_DIR "/../docs/operators.md";
-  if (std::getenv("XNNGRAPH_UPDATE_DOCS") != nullptr) std::ofstream(path) << operator_reference();
-  EXPECT_EQ(formats::as_text(formats::map_file(path).bytes), operator_reference())
-      << "run this test with XNNGRAPH_UPDATE_DOCS=1";
+  const std::string page = operator_reference() + onnx::operator_reference();
+  if (std::getenv("XNNGRAPH_UPDATE_DOCS") != nullptr) std::ofstream(path) << page;
+  EXPECT_EQ(formats::as_text(formats::map_file(path).bytes), page) << "run this test with XNNGRAPH_UPDATE_DOCS=1";
 }
 
 TEST(Operators, CoreATenIsSupportedButForGradientsNoiseAndNonzero) {

@@ -145,5 +145,29 @@ TEST_F(Passes, ACheckThatAlwaysFailsRefusesTheModel) {
   EXPECT_THAT(refusal({random({2})}, false), ::testing::HasSubstr("two is small"));
 }
 
+TEST_F(Passes, WrittenOutActivationsAreNamed) {
+  const Value x = random({dim("rows"), 8}, -4, 4);
+  const auto times = [&](Value y, double number) { return binary(Fn::kMultiply, y, number); };
+  const auto plus = [&](Value y, double number) { return binary(Fn::kAdd, y, number); };
+  const Value cubic = add(x, times(binary(Fn::kPow, x, 3.0), 0.044715));
+  check({times(mul(x, plus(unary(Fn::kErf, binary(Fn::kDivide, x, std::sqrt(2.0))), 1)), 0.5),
+         mul(times(x, 0.5), plus(unary(Fn::kTanh, times(cubic, 0.7978845608)), 1)),
+         mul(x, clamp(plus(times(x, 1.0 / 6), 0.5), 0, 1)), times(mul(x, plus(unary(Fn::kErf, times(x, 0.7)), 1)), 0.5),
+         mul(x, clamp(plus(times(x, 0.2), 0.5), 0, 1))});
+  for (const char* name : {"Gelu", "GeluTanh", "Hardswish", "Erf", "Clamp"}) EXPECT_EQ(count(name), 1U) << name;
+}
+
+TEST_F(Passes, ConvolutionsOverOneAxisAreWidened) {
+  const Value x = random({dim("batch"), 1, dim("length"), 16});
+  const auto upsampled = [&](int64_t size) {
+    const Window window = {.size = {1, size}, .stride = {1, 3}, .before = {0, 2}, .after = {0, 1}};
+    return make(ConvTranspose{window, 1, {0, 1}}, {x, weights({5, 1, size, 16}), weights({5})});
+  };
+  const Window window = {.size = {1, 3}, .dilation = {1, 2}, .before = {0, 3}, .after = {0, 1}};
+  check({upsampled(6), upsampled(7), make(Conv{window}, {x, weights({2, 1, 3, 16}), weights({2})})});
+  for (const char* name : {"ConvTranspose", "Conv", "Linear"}) EXPECT_EQ(count(name), 1U) << name;
+}
+
 }  // namespace
+
 }  // namespace xg::testing

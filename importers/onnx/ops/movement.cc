@@ -121,28 +121,30 @@ Value pad(Call& c) {
   XG_REQUIRE(amounts != nullptr, "it has no pads");
   const Size count = floor_divide(amounts->shape[0], 2);
   const Value axes = c.listed("axes", 3);
-  XG_REQUIRE(amounts->shape[0] == (axes != nullptr ? axes->shape[0] : Size(x->rank())) * 2, "it needs two pads for each axis");
+  XG_REQUIRE(amounts->shape[0] == (axes != nullptr ? axes->shape[0] : Size(x->rank())) * 2,
+             "it needs two pads for each axis");
   const auto half = [&](const Size& start) {
-    const Value signed_amounts = for_each_axis(c, c.slice(amounts, 0, start, count), axes, c.full({x->rank()}, 0, DType::kI64));
-    if (const std::optional<Shape> known = c.context().symbolic.known(signed_amounts)) return *known;
-    Shape added = c.sizes(c.binary(Fn::kMaximum, signed_amounts, 0.0));
-    const Shape cut = c.sizes(c.binary(Fn::kMaximum, c.sub(c.integer(0), signed_amounts), 0.0));
-    for (size_t axis = 0; axis < added.size(); ++axis) added[axis] = added[axis] - cut[axis];
-    return added;
+    return for_each_axis(c, c.slice(amounts, 0, start, count), axes, c.full({x->rank()}, 0, DType::kI64));
   };
-  const Shape before = half(0);
-  const Shape after = half(count);
+  const Value fronts = half(0);
+  const Value backs = half(count);
   const bool has_fill = c.has(2) && element_count(c.at(2)->shape) != 0;
   const Value fill = has_fill ? c.scalar_at(2) : like(c, x, c["value"].real(0));
   const std::string_view mode = c["mode"].choice({"constant", "reflect", "edge", "wrap"});
-  if (mode == "constant") return pad_or_cut(c, x, before, after, fill);
+  // What is cut goes first, so that it is neither reflected nor wrapped around.
+  const auto added = [&](Value signed_amounts) { return c.binary(Fn::kMaximum, signed_amounts, 0.0); };
+  const Value cuts = added(c.unary(Fn::kNegate, fronts));
+  const Shape starts = c.sizes(cuts);
+  const Shape kept = c.sizes(c.sub(c.sub(vector_of(c, x->shape), cuts), added(c.unary(Fn::kNegate, backs))));
+  const Shape before = c.sizes(added(fronts));
+  const Shape after = c.sizes(added(backs));
   const Edge edge = mode == "reflect" ? Edge::kReflect : mode == "edge" ? Edge::kReplicate : Edge::kCircular;
   for (int axis = 0; axis < x->rank(); ++axis) {
-    if (before[axis] == 0 && after[axis] == 0) continue;
-    x = pad_axis(c, x, axis, minimum(before[axis], 0), minimum(after[axis], 0));
-    x = padded_by_edge(c, x, axis, maximum(before[axis], 0), maximum(after[axis], 0), edge);
+    x = c.slice(x, axis, starts[axis], kept[axis]);
+    if (mode != "constant" && (before[axis] != 0 || after[axis] != 0))
+      x = padded_by_edge(c, x, axis, before[axis], after[axis], edge);
   }
-  return x;
+  return mode == "constant" ? c.make(graph::Pad{before, after}, {x, fill}) : x;
 }
 
 Value center_crop_pad(Call& c) {
@@ -159,7 +161,9 @@ Value center_crop_pad(Call& c) {
 }
 
 // The order that takes [N, channels and blocks..., H, W] to [N, C, H, block, W, block].
-Axes block_order(Call& c) { return c["mode"].choice({"DCR", "CRD"}) == "DCR" ? Axes{0, 3, 4, 1, 5, 2} : Axes{0, 1, 4, 2, 5, 3}; }
+Axes block_order(Call& c) {
+  return c["mode"].choice({"DCR", "CRD"}) == "DCR" ? Axes{0, 3, 4, 1, 5, 2} : Axes{0, 1, 4, 2, 5, 3};
+}
 
 Value depth_to_space(Call& c) {
   const Shape& from = c.at(0, 4)->shape;

@@ -11,7 +11,8 @@ namespace {
 
 graph::QuantRange quantized_range(Type type) {
   const TypeInfo& about = type_info(type);
-  if (is_float(about.stored) || about.stored == DType::kBool || about.bits > 32) refuse(type_name(type), " is not a quantized type");
+  if (is_float(about.stored) || about.stored == DType::kBool || about.bits > 32)
+    refuse(type_name(type), " is not a quantized type");
   return about.range;
 }
 
@@ -51,7 +52,8 @@ Value quantized(Call& c, Value x, Value scale, Value zero_point, Type type) {
   if (!scale->is_constant) {
     Value divisor = scale;
     for (int axis = 0; axis < scale->rank(); ++axis) {
-      if (scale->shape[axis] != 1) divisor = repeated(c, divisor, axis, floor_divide(x->shape[axis], scale->shape[axis]), true);
+      if (scale->shape[axis] != 1)
+        divisor = repeated(c, divisor, axis, floor_divide(x->shape[axis], scale->shape[axis]), true);
     }
     x = c.div(x, divisor);
     scale = c.full(scale->shape, 1);
@@ -67,16 +69,18 @@ Data quantize_dynamically(Call& c) {
 Datum integer_matmul(Call& c) {
   const Quantized a = read_quantized(c, {0, kNoInput, 2}, -2);
   const Quantized b = read_quantized(c, {1, kNoInput, 3}, -1);
-  const auto apply = [builder = Builder(c.graph())](Value x, Value weights) { return matmul(builder, x, weights); };
-  return typed(c.context().integer_products.product({a, b, apply, b.integers->rank() == 2 ? 1 : -1, a.integers->rank() - 1}));
+  const auto apply = [&products = c.context().integer_products](Value x, Value weights) {
+    return products.multiplied(x, weights);
+  };
+  return typed(
+      c.context().integer_products.product({a, b, apply, b.integers->rank() == 2 ? 1 : -1, a.integers->rank() - 1}));
 }
 
 Datum integer_convolution(Call& c) {
   const Quantized x = read_quantized(c, {0, kNoInput, 2}, 1);
   const Quantized weights = read_quantized(c, {1, kNoInput, 3}, 0);
-  const auto apply = [convolve = read_convolution(c, x.integers->shape, weights.integers->shape)](Value image, Value kernel) {
-    return convolve(image, kernel, nullptr);
-  };
+  const auto apply = [convolve = read_convolution(c, x.integers->shape, weights.integers->shape)](
+                         Value image, Value kernel) { return convolve(image, kernel, nullptr); };
   return typed(c.context().integer_products.product({x, weights, apply, 0, 1}));
 }
 
@@ -139,7 +143,8 @@ Datum quantize_linear(Call& c) {
   const int axis = parameter_axis(c, x);
   const int64_t block = block_size(c);
   const auto [scale, zero_point] = read_parameters(c, {0, 1, 2}, x->rank(), axis, type_info(type).computed);
-  return typed(quantized(c, x, for_blocks(c, scale, x, axis, block), for_blocks(c, zero_point, x, axis, block), type), type);
+  return typed(quantized(c, x, for_blocks(c, scale, x, axis, block), for_blocks(c, zero_point, x, axis, block), type),
+               type);
 }
 
 Datum dequantize_linear(Call& c) {

@@ -74,12 +74,13 @@ Datum gather_blocks(Call& c) {
 Value dynamic_matmul(Call& c) {
   const IntegerProducts& products = c.context().integer_products;
   const Value weights = products.dynamic_weights(read_quantized(c, {1, 2, 3}, -1));
-  return plus_optional(c, matmul(c, products.round_trip(c.at(0), false), weights), c.optional(4));
+  return plus_optional(c, products.multiplied(products.round_trip(c.at(0), false), weights), c.optional(4));
 }
 
 Value integer_matmul_to_float(Call& c) {
-  const Value weights = c.context().integer_products.dynamic_weights(read_quantized(c, {1, 3, 5}, -1));
-  return plus_optional(c, matmul(c, dequantized(c, {0, 2, 4}, -2), weights), c.optional(6));
+  const IntegerProducts& products = c.context().integer_products;
+  const Value weights = products.dynamic_weights(read_quantized(c, {1, 3, 5}, -1));
+  return plus_optional(c, products.multiplied(dequantized(c, {0, 2, 4}, -2), weights), c.optional(6));
 }
 
 Datum quantized_gemm(Call& c) {
@@ -117,7 +118,8 @@ Value in_either_layout(Call& c, Value x) {
 
 Datum quantized_concat(Call& c) {
   Values parts = {dequantized(c, {2, 3, 4})};
-  for (size_t input = 5; input < c.input_count(); input += 3) parts.push_back(dequantized(c, {input, input + 1, input + 2}));
+  for (size_t input = 5; input < c.input_count(); input += 3)
+    parts.push_back(dequantized(c, {input, input + 1, input + 2}));
   return requantized(c, c.concat(parts, wrap_axis(c["axis"].integer(), parts[0]->rank())), 0, 1, c.datum(2).type);
 }
 

@@ -7,11 +7,29 @@ namespace xg::importers::onnx {
 namespace {
 
 const std::vector<Family>& families() {
-  static const std::vector<Family> kAll = {
-      elementwise_family(), activation_family(), creation_family(), movement_family(), slicing_family(),
-      indexing_family(), reduction_family(), product_family(), window_family(), resize_family(), image_family(),
-      norm_family(), attention_family(), recurrent_family(), signal_family(), quantization_family(), control_family(),
-      sequence_family(), random_family(), fused_family(), fused_attention_family(), quantized_contrib_family(), quantized_recurrent_family()};
+  static const std::vector<Family> kAll = {elementwise_family(),
+                                           activation_family(),
+                                           creation_family(),
+                                           movement_family(),
+                                           slicing_family(),
+                                           indexing_family(),
+                                           reduction_family(),
+                                           product_family(),
+                                           window_family(),
+                                           resize_family(),
+                                           image_family(),
+                                           norm_family(),
+                                           attention_family(),
+                                           recurrent_family(),
+                                           signal_family(),
+                                           quantization_family(),
+                                           control_family(),
+                                           sequence_family(),
+                                           random_family(),
+                                           fused_family(),
+                                           fused_attention_family(),
+                                           quantized_contrib_family(),
+                                           quantized_recurrent_family()};
   return kAll;
 }
 
@@ -61,15 +79,18 @@ Data convert(const Row& row, std::string_view domain, Call& call) {
   return results;
 }
 
-std::string operator_list() {
-  std::string text;
+std::string operator_reference() {
+  std::string text =
+      cat("\n# ONNX operators\n\nThe operators that `xnngraph lower` reads from an ONNX model of opset ", kOldestOpset,
+          " to ", kNewestOpset,
+          ". This part is generated from the tables\nin `importers/onnx/ops/`. [onnx.md](onnx.md) has the limits.\n");
   for (const Family& family : families()) {
     std::vector<std::string> names;
     for (const Row& row : family.rows) {
       for (const std::string_view name : names_of(row)) names.emplace_back(name);
     }
     std::ranges::sort(names);
-    text += cat("\n### ", family.title, family.domain.empty() ? "" : cat(" (", family.domain, ")"), "\n\n`",
+    text += cat("\n## ", family.title, family.domain.empty() ? "" : cat(" (", family.domain, ")"), "\n\n`",
                 join(names, "`, `"), "`\n");
   }
   return text;

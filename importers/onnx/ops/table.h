@@ -65,6 +65,6 @@ const Row* row_for(std::string_view domain, std::string_view op);  // Or null.
 Data convert(const Row& row, std::string_view domain, Call& call);
 
 // The part of docs/operators.md that lists them.
-std::string operator_list();
+std::string operator_reference();
 
 }  // namespace xg::importers::onnx

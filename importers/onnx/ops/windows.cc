@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "graph/compose/convolutions.h"
+#include "graph/compose/detection.h"
 #include "graph/compose/movement.h"
 #include "graph/compose/norms.h"
 #include "graph/compose/pools.h"
+#include "graph/compose/selection.h"
 #include "graph/compose/shapes.h"
 #include "importers/onnx/ops/table.h"
-#include "graph/compose/selection.h"
-#include "graph/compose/detection.h"
 
 namespace xg::importers::onnx {
 namespace {
@@ -25,17 +25,20 @@ Dims per_axis(Call& c, std::string_view name, size_t count, int64_t least) {
   if (numbers.empty()) numbers.assign(count, least);
   XG_REQUIRE(numbers.size() == count, "its attribute ", name, " has ", numbers.size(), " numbers, not ", count);
   for (const int64_t number : numbers) {
-    XG_REQUIRE(number >= least && number <= INT32_MAX, "its attribute ", name, " holds ", number, ", which is out of range");
+    XG_REQUIRE(number >= least && number <= INT32_MAX, "its attribute ", name, " holds ", number,
+               ", which is out of range");
   }
   return numbers;
 }
 
-std::string_view auto_padding(Call& c) { return c["auto_pad"].choice({"NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER"}); }
+std::string_view auto_padding(Call& c) {
+  return c["auto_pad"].choice({"NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER"});
+}
 
 // With the padding that the node spells out.
 WindowAxes read_axes(Call& c, const Dims& kernel) {
   const size_t rank = kernel.size();
-  if (rank < 1 || rank > 3) refuse("windows of 1 to 3 axes are supported, not of ", rank);
+  XG_REQUIRE(rank > 0, "its kernel has no axes");
   const Dims strides = per_axis(c, "strides", rank, 1);
   const Dims dilations = per_axis(c, "dilations", rank, 1);
   const Dims pads = per_axis(c, "pads", 2 * rank, 0);
@@ -45,6 +48,10 @@ WindowAxes read_axes(Call& c, const Dims& kernel) {
     axes.push_back({kernel[i], strides[i], dilations[i], pads[i], pads[rank + i]});
   }
   return axes;
+}
+
+void require_few_axes(const Dims& kernel) {
+  if (kernel.size() > 3) refuse("windows of up to 3 axes are supported, not of shape ", kernel);
 }
 
 struct Windows {
@@ -57,6 +64,7 @@ struct Windows {
 };
 
 Windows read_windows(Call& c, const Shape& input, const Dims& kernel) {
+  require_few_axes(kernel);
   Windows windows = {read_axes(c, kernel), Shape(input.size(), 0), Shape(input.size(), 0)};
   XG_REQUIRE(input.size() == kernel.size() + 2, "a kernel of shape ", kernel, " does not fit shape ", text(input));
   const std::string_view mode = auto_padding(c);
@@ -83,6 +91,7 @@ Value transposed_convolution(Call& c) {
   const Value weight = c.at(1, x->rank());
   Convolution how = {read_axes(c, kernel_of(c, weight->shape)), {}, c["group"].count(1), true};
   const size_t rank = how.axes.size();
+  require_few_axes(kernel_of(c, weight->shape));
   how.output_padding = per_axis(c, "output_padding", rank, 0);
   const Dims wanted = c["output_shape"].integers();
   XG_REQUIRE(wanted.empty() || wanted.size() >= rank, "its output_shape has too few axes");
@@ -108,7 +117,8 @@ Values causal_convolution(Call& c) {
   const Size history = (weight->shape[2] - 1) * axis.dilation;
   const Value past = c.has(3) ? c.at(3, 3) : c.full(with_size(x->shape, 2, history), 0, x->dtype);
   const Value all = c.concat({past, x}, 2);
-  const Value y = x->shape[2] == 0 ? x : convolved(c, all, weight, c.optional(2), {{axis}, {0}, x->shape[1].value()});
+  const Value bias = c.optional(2);
+  const Value y = x->shape[2] == 0 ? x : convolved(c, all, weight, bias, {{axis}, {0}, x->shape[1].value()});
   const bool is_plain = c["activation"].choice({"none", "silu", "swish"}) == "none";
   return {is_plain ? y : c.unary(Fn::kSilu, y), c.slice(all, 2, x->shape[2], history)};
 }
@@ -140,7 +150,8 @@ Data max_pool(Call& c) {
 }
 
 Value window_sums(Call& c, Value x, const WindowAxes& axes) {
-  return c.reduce(ReduceOp::kSum, unfold_windows(c, x, axes, like(c, x, 0)), axis_range(x->rank(), 2 * x->rank() - 2), false);
+  return c.reduce(ReduceOp::kSum, unfold_windows(c, x, axes, like(c, x, 0)), axis_range(x->rank(), 2 * x->rank() - 2),
+                  false);
 }
 
 // The p-norm, from what sums the powers.
@@ -188,37 +199,45 @@ Value col2im(Call& c) {
   Value is_inside = c.scalar(1, DType::kBool);
   for (int i = 0; i < rank; ++i) {
     const WindowAxis& axis = axes[i];
-    const Size count = floor_divide(image[i] + axis.before + axis.after - (block[i] - 1) * axis.dilation - 1, axis.stride) + 1;
-    const Value place = c.add(c.mul(c.iota(block[i], i, 2 * rank), c.integer(axis.dilation)),
-                              c.sub(c.mul(c.iota(count, rank + i, 2 * rank), c.integer(axis.stride)), c.integer(axis.before)));
+    const Size count =
+        floor_divide(image[i] + axis.before + axis.after - (block[i] - 1) * axis.dilation - 1, axis.stride) + 1;
+    const Value place =
+        c.add(c.mul(c.iota(block[i], i, 2 * rank), c.integer(axis.dilation)),
+              c.sub(c.mul(c.iota(count, rank + i, 2 * rank), c.integer(axis.stride)), c.integer(axis.before)));
     places = c.add(c.mul(places, c.size_value(image[i])), place);
     is_inside = c.binary(Fn::kAnd, is_inside, is_within(c, place, image[i]));
   }
   const Size channels = floor_divide(x->shape[1], maximum(element_count(block), 1));
-  return summed_into_pixels(c, x, c.where(is_inside, places, c.size_value(pixels)), joined({x->shape[0], channels}, image));
+  return summed_into_pixels(c, x, c.where(is_inside, places, c.size_value(pixels)),
+                            joined({x->shape[0], channels}, image));
 }
 
 Value deformed(Call& c) {
   const Value weight = c.at(1, 4);
-  return deformed_convolution(c, c.at(0, 4), weight, c.at(2, 4), c.optional(4), c.optional(3), read_axes(c, kernel_of(c, weight->shape)),
-                              c["group"].count(1), c["offset_group"].count(1));
+  return deformed_convolution(c, c.at(0, 4), weight, c.at(2, 4), c.optional(4), c.optional(3),
+                              read_axes(c, kernel_of(c, weight->shape)), c["group"].count(1),
+                              c["offset_group"].count(1));
 }
 
-Value convolution(Call& c) { return read_convolution(c, c.at(0)->shape, c.at(1)->shape)(c.at(0), c.at(1), c.optional(2)); }
+Value convolution(Call& c) {
+  return read_convolution(c, c.at(0)->shape, c.at(1)->shape)(c.at(0), c.at(1), c.optional(2));
+}
 
 constexpr Row kWindowRows[] = {
     {"Conv", convolution},
     {"ConvTranspose", transposed_convolution},
     {"CausalConvWithState", causal_convolution},
     {"DeformConv", deformed},
-{"Col2Im", col2im},
+    {"Col2Im", col2im},
     {"MaxPool", max_pool},
     {"AveragePool", [](Call& c) { return average_pool(c, c.at(0)); }},
     {"LpPool", norm_pool},
     {"GlobalMaxPool", global_pool<ReduceOp::kMaximum>},
     {"GlobalAveragePool", global_pool<ReduceOp::kMean>},
     {"GlobalLpPool",
-     [](Call& c) { return vector_norm(c, c.at(0), static_cast<double>(c["p"].count(2)), axis_range(2, c.at(0)->rank())); }},
+     [](Call& c) {
+       return vector_norm(c, c.at(0), static_cast<double>(c["p"].count(2)), axis_range(2, c.at(0)->rank()));
+     }},
     {"MaxUnpool", max_unpool},
 };
 
@@ -243,11 +262,15 @@ Value average_pool(Call& c, Value x) {
     windows.before[2 + i] = windows.before[2 + i] + std::exchange(axes[i].before, 0);
     windows.after[2 + i] = windows.after[2 + i] + windows.axes[i].after;
     axes[i].after -= windows.axes[i].after;
+    if (axes[i].after > 0 && axes[i].dilation > 1) {
+      refuse("ONNX and ONNX Runtime disagree on the divisor where dilation, ceil_mode and count_include_pad meet");
+    }
   }
   const Value padded = windows.padded(c, x, like(c, x, 0));
   if (is_plain) return pooled(c, Pool::kAverage, padded, axes);
   const Value ones = c.full(joined({1, 1}, space_of(x->shape)), 1, x->dtype);
-  return c.div(window_sums(c, padded, axes), window_sums(c, windows.padded(c, ones, like(c, x, counts_padding ? 1 : 0)), axes));
+  return c.div(window_sums(c, padded, axes),
+               window_sums(c, windows.padded(c, ones, like(c, x, counts_padding ? 1 : 0)), axes));
 }
 
 Family window_family() { return {"Convolutions and pools", kWindowRows}; }

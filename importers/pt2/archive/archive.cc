@@ -5,6 +5,7 @@
 #include "base/checked.h"
 #include "base/error.h"
 #include "formats/byte_cursor.h"
+#include "importers/foreign_files.h"
 
 namespace xg::importers::pt2 {
 namespace {
@@ -18,22 +19,8 @@ constexpr std::string_view kExportAgain = "export it again with PyTorch 2.9 to 2
 
 const formats::SharedBytes& require_zip(const formats::SharedBytes& file) {
   if (formats::ZipArchive::looks_like_zip(file.bytes)) return file;
-  const std::string_view head = formats::as_text(file.bytes).substr(0, 256);
-  const auto holds_at = [&](size_t offset, std::string_view magic) {
-    return head.size() > offset && head.substr(offset).starts_with(magic);
-  };
-  const auto is_text = [](unsigned char letter) { return letter >= ' ' || std::isspace(letter) != 0; };
-  XG_REQUIRE(!head.empty(), "the file is empty (0 bytes)");
-  if (head.starts_with("version https://git-lfs")) reject_as("a Git LFS pointer", "fetch the file with `git lfs pull`");
-  if (head.starts_with("GGUF")) reject_as("a GGUF file");
-  if (head.starts_with("\x93NUMPY")) reject_as("a NumPy array");
-  if (head.starts_with("\x1F\x8B")) reject_as("a gzip file", "unpack it first");
-  if (head.starts_with("\x80\x02")) reject_as("a pickle, such as a checkpoint from an early torch.save");
-  if (holds_at(4, "TFL3")) reject_as("a TensorFlow Lite model");
-  if (holds_at(8, "{\"") && head[7] == '\0') reject_as("a safetensors file, which holds only weights");
-  if (head[0] == '\x08' && holds_at(2, "\x12")) reject_as("probably an ONNX model");
-  if (std::all_of(head.begin(), head.end(), is_text)) {
-    reject_as(head[0] == '<' ? "an HTML or XML text file" : "a text file", "if it was downloaded, the download failed");
+  if (const std::optional<ForeignFile> other = foreign_file(file.bytes)) {
+    reject_as(other->what, other->advice.empty() ? kHowToExport : other->advice);
   }
   fail(Code::kInvalidModel, "this is not a .pt2 archive, for it is not a zip file; ", kHowToExport);
 }
