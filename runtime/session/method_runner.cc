@@ -36,6 +36,7 @@ MethodRunner::MethodRunner(const Method& method, size_t index, const SessionPart
       session_(session),
       sized_(method, session.most_elements),
       blocks_(sized_.block_count()),
+      locations_(method.table().buffers()->size()),
       inputs_(method.inputs().size()),
       input_addresses_(inputs_.size()),
       carried_(inputs_.size()),
@@ -103,6 +104,7 @@ std::byte* MethodRunner::address(uint32_t buffer) const {
 
 void MethodRunner::locate_operands() {
   if (!is_sized_) return;
+  for (uint32_t i = 0; i < locations_.size(); ++i) locations_[i] = {address(i), method_.paged(i)};
   for (uint32_t i = 0; i < sized_.slots().size(); ++i) {
     if (!sized_.slots()[i].is_late) locate_operands(i);
   }
@@ -111,17 +113,13 @@ void MethodRunner::locate_operands() {
 
 void MethodRunner::locate_operands(uint32_t index) {
   SizedMethod::Slot& slot = sized_.slots()[index];
-  const fb::Step& step = *method_.table().steps()->Get(index);
   slot.context.scratch =
       slot.is_late ? blocks_[SizedMethod::kScratchBlock].data() : arena_.data() + slot.scratch_offset;
-  auto view = slot.views.begin();
-  for (const auto* operands : {step.inputs(), step.outputs()}) {
-    for (const fb::Operand* operand : *operands) {
-      const int64_t offset = view->elements() == 0 ? 0 : sized_.sizes()[operand->offset()];
-      view->data = address(operand->buffer()) + offset * size_of(view->dtype);
-      view->paged = method_.paged(operand->buffer());
-      ++view;
-    }
+  for (size_t i = 0; i < slot.views.size(); ++i) {
+    TensorView& view = slot.views[i];
+    const auto [data, paged] = locations_[slot.places[i].buffer];
+    view.data = data + (view.elements() == 0 ? 0 : sized_.sizes()[slot.places[i].offset]) * size_of(view.dtype);
+    view.paged = paged;
   }
 }
 
@@ -150,7 +148,7 @@ MethodRunner::Outcome MethodRunner::run(bool profiles, const StepObserver& obser
       return {status.within(describe_step(method_.table(), i)),
               changed_state || (slots[i].writes_state && !is_scatter)};
     }
-    changed_state = changed_state || (slots[i].writes_state && !slots[i].is_idle);
+    changed_state = changed_state || (slots[i].writes_state && !slots[i].is_idle && !slots[i].is_vacant);
     if (observer) observer(i, slots[i].context);
   }
   Status status = blocks_.empty() ? Status() : finish_late_outputs();
@@ -161,17 +159,20 @@ MethodRunner::Outcome MethodRunner::run(bool profiles, const StepObserver& obser
 Status MethodRunner::reserve_late_buffers(uint32_t index) {
   for (const uint32_t buffer : sized_.late_births(index)) {
     XG_ASSIGN(const uint64_t bytes, sized_.measure_late_buffer(buffer));
-    XG_TRY(blocks_[sized_.arena_offset(buffer)].reserve(bytes));
+    GrowingBlock& block = blocks_[sized_.arena_offset(buffer)];
+    XG_TRY(block.reserve(bytes));
+    locations_[buffer].data = block.data();
   }
   return {};
 }
 
 Status MethodRunner::run_dynamic_step(uint32_t index, bool is_observed) {
-  const SizedMethod::Slot& slot = sized_.slots()[index];
+  SizedMethod::Slot& slot = sized_.slots()[index];
   if (slot.is_late) {
     XG_TRY(reserve_late_buffers(index));
-    XG_TRY(sized_.resize_late_step(index, is_observed));
-    if (slot.is_idle && !is_observed) return {};
+    slot.is_vacant = !is_observed && sized_.is_vacant(index);
+    if (slot.is_vacant) return {};
+    XG_TRY(sized_.resize_late_step(index));
     XG_TRY(blocks_[SizedMethod::kScratchBlock].reserve(slot.scratch_bytes));
     locate_operands(index);
   }
@@ -216,7 +217,7 @@ void MethodRunner::record(uint32_t index, Clock::time_point call_start, Clock::t
   StepProfile& entry = profile_[index] = {seconds(start - call_start), seconds(Clock::now() - start)};
   const SizedMethod::Slot& slot = sized_.slots()[index];
   entry.fast_path = slot.step->fast_path();
-  if (slot.is_idle) return;
+  if (slot.is_idle || slot.is_vacant) return;
   entry.operations = slot.step->operations();
   entry.bytes = static_cast<double>(slot.step->weight_bytes());
   for (const TensorView& view : slot.views) entry.bytes += distinct_bytes(view);

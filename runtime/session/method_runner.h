@@ -73,6 +73,11 @@ class MethodRunner {
  private:
   using Clock = std::chrono::steady_clock;
 
+  struct Location {
+    std::byte* data = nullptr;
+    const PagedTable* paged = nullptr;
+  };
+
   Result<std::unique_ptr<Step>> make_step(uint32_t index);
   Status check_input_dtype(size_t index, DType dtype) const;
   void place_input(size_t index, std::span<const int64_t> shape, std::byte* address);
@@ -95,6 +100,7 @@ class MethodRunner {
   SizedMethod sized_;
   Pages arena_;
   std::vector<GrowingBlock> blocks_;
+  std::vector<Location> locations_;  // By buffer.
 
   std::vector<Pages> inputs_;
   std::vector<std::byte*> input_addresses_;

@@ -50,7 +50,7 @@ Result<std::unique_ptr<Step>> make_sizer(const Method& method, uint32_t index) {
 // Goes on for as long as the measured symbols' examples meet the guards.
 Status check_late_steps(const fb::Method& method, SizedMethod& sized) {
   for (uint32_t i = 0; i < method.steps()->size(); ++i) {
-    if (sized.slots()[i].is_late) XG_TRY(sized.resize_late_step(i, true).within(describe_step(method, i)));
+    if (sized.slots()[i].is_late) XG_TRY(sized.resize_late_step(i).within(describe_step(method, i)));
     if (!sized.slots()[i].measures) continue;
     Sizes examples;
     for (const uint32_t symbol : *method.steps()->Get(i)->work_as_Measure()->symbols())

@@ -9,6 +9,16 @@
 #include "schema/program/program_generated.h"
 
 namespace xg::runtime {
+namespace {
+
+std::vector<uint32_t> extent_of(const fb::Step& step) {
+  const auto* operands = step.work_type() == fb::Work::Check ? step.inputs() : step.outputs();
+  // A scatter into nothing must fail if it has an index.
+  if (operands->size() != 1 || step.work_type() == fb::Work::Scatter || holds_results(step)) return {};
+  return {operands->Get(0)->shape()->begin(), operands->Get(0)->shape()->end()};
+}
+
+}  // namespace
 
 SizedMethod::SizedMethod(const Method& method, int64_t most_elements)
     : method_(method),
@@ -19,17 +29,16 @@ SizedMethod::SizedMethod(const Method& method, int64_t most_elements)
   const fb::Method& table = method.table();
   std::vector<uint32_t> first(offsets_.size(), kNever);
   std::vector<uint32_t> last(offsets_.size(), kNever);
-  size_t operand_count = 0;
   for (uint32_t step = 0; step < table.steps()->size(); ++step) {
     for (const auto* operands : {table.steps()->Get(step)->inputs(), table.steps()->Get(step)->outputs()}) {
-      operand_count += operands->size();
       for (const fb::Operand* operand : *operands) {
         first[operand->buffer()] = std::min(first[operand->buffer()], step);
         last[operand->buffer()] = step;
+        places_.push_back({operand->buffer(), operand->offset()});
       }
     }
   }
-  views_.resize(operand_count);
+  views_.resize(places_.size());
   for (uint32_t i = 0; i < offsets_.size(); ++i) {
     const fb::BufferKind kind = table.buffers()->Get(i)->kind();
     if (kind == fb::BufferKind::Output && method.carried_in(i) == nullptr) {
@@ -48,6 +57,9 @@ SizedMethod::SizedMethod(const Method& method, int64_t most_elements)
 // The block that was freed last is the likeliest to be in the cache.
 void SizedMethod::assign_blocks() {
   late_steps_.resize(method_.table().steps()->size() + 1);
+  for (uint32_t i = 0; i + 1 < late_steps_.size(); ++i) {
+    if (method_.late().is_late_step(i)) late_steps_[i].extent = extent_of(*method_.table().steps()->Get(i));
+  }
   block_count_ = kScratchBlock + 1;
   const auto is_late = [&](Event event) { return method_.is_late_buffer(event.buffer); };
   std::vector<uint64_t> free;
@@ -79,15 +91,17 @@ Status SizedMethod::make_steps(const StepMaker& make_step, ThreadPool* pool) {
     const auto is_state = [&](const fb::Operand* output) {
       return table.buffers()->Get(output->buffer())->kind() == fb::BufferKind::State;
     };
-    slots_.push_back({.step = std::move(*made),
-                      .context = {.inputs = views.first(step->inputs()->size()),
-                                  .outputs = views.last(step->outputs()->size()),
-                                  .pool = pool,
-                                  .threads = pool != nullptr ? pool->threads() : 1},
-                      .views = views,
-                      .writes_state = std::any_of(step->outputs()->begin(), step->outputs()->end(), is_state),
-                      .is_late = method_.late().is_late_step(index),
-                      .measures = step->work_type() == fb::Work::Measure});
+    slots_.push_back(
+        {.step = std::move(*made),
+         .context = {.inputs = views.first(step->inputs()->size()),
+                     .outputs = views.last(step->outputs()->size()),
+                     .pool = pool,
+                     .threads = pool != nullptr ? pool->threads() : 1},
+         .views = views,
+         .places = std::span(places_).subspan(static_cast<size_t>(views.data() - views_.data()), views.size()),
+         .writes_state = std::any_of(step->outputs()->begin(), step->outputs()->end(), is_state),
+         .is_late = method_.late().is_late_step(index),
+         .measures = step->work_type() == fb::Work::Measure});
   }
   return {};
 }
@@ -103,21 +117,12 @@ Status SizedMethod::resize(std::span<const Sizes> shapes, std::span<const int64_
   return plan_arena();
 }
 
-bool SizedMethod::writes_nothing(const fb::Step& step) const {
-  // A scatter into nothing must fail if it has an index.
-  if (step.outputs()->size() != 1 || step.work_type() == fb::Work::Scatter || holds_results(step)) return false;
-  const auto& shape = *step.outputs()->Get(0)->shape();
-  return std::any_of(shape.begin(), shape.end(), [&](uint32_t size) { return sizes()[size] == 0; });
-}
-
-Status SizedMethod::resize_late_step(uint32_t index, bool always) {
+Status SizedMethod::resize_late_step(uint32_t index) {
   Sizes& sized_for = late_steps_[index].sized_for;
   const std::vector<uint32_t>& read = method_.late().of_step(index).read;
   const auto is_same = [&](int64_t value, uint32_t size) { return value == sizes()[size]; };
   if (std::equal(sized_for.begin(), sized_for.end(), read.begin(), read.end(), is_same)) return {};
   sized_for.clear();
-  slots_[index].is_idle = !always && writes_nothing(*method_.table().steps()->Get(index));
-  if (slots_[index].is_idle) return {};
   XG_TRY(resize_step(index));
   for (const uint32_t size : read) sized_for.push_back(sizes()[size]);
   return {};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -23,14 +24,22 @@ namespace xg::runtime {
 // outside the arena, each at the start of a block that it shares with others of other lifetimes.
 class SizedMethod {
  public:
+  // Of an operand.
+  struct Place {
+    uint32_t buffer;
+    uint32_t offset;  // A size.
+  };
+
   struct Slot {
     std::unique_ptr<Step> step;
     StepContext context;
     std::span<TensorView> views;  // The context's inputs and outputs.
+    std::span<const Place> places;
     uint64_t scratch_bytes = 0;
     uint64_t scratch_offset = 0;
     bool writes_state = false;
-    bool is_idle = false;  // All its outputs are empty.
+    bool is_idle = false;    // All its outputs are empty.
+    bool is_vacant = false;  // It was passed over in this call.
     bool is_late = false;
     bool measures = false;
   };
@@ -45,8 +54,12 @@ class SizedMethod {
   // The shapes have passed check_input_shape().
   Status resize(std::span<const Sizes> shapes, std::span<const int64_t> given = {});
   Status measure(uint32_t step, const int64_t* values, int64_t stride) { return table_.measure(step, values, stride); }
-  // Unless `always`, one that has nothing to write is only marked as idle.
-  Status resize_late_step(uint32_t index, bool always);
+  Status resize_late_step(uint32_t index);
+  // Whether a late step can be passed over unsized, as most of a mixture's experts are.
+  bool is_vacant(uint32_t index) const {
+    const std::vector<uint32_t>& extent = late_steps_[index].extent;
+    return std::any_of(extent.begin(), extent.end(), [&](uint32_t size) { return sizes()[size] == 0; });
+  }
   // The late buffers that a step is the first to name, or for one past the last step, the outputs that none does.
   std::span<const uint32_t> late_births(uint32_t step) const { return late_steps_[step].births; }
   Result<uint64_t> measure_late_buffer(uint32_t buffer);
@@ -67,11 +80,11 @@ class SizedMethod {
 
   struct LateStep {
     std::vector<uint32_t> births;
-    Sizes sized_for;  // Its late sizes then, or nothing.
+    std::vector<uint32_t> extent;  // Sizes of which any, if zero, leaves it nothing to do.
+    Sizes sized_for;               // Its late sizes then, or nothing.
   };
 
   void assign_blocks();
-  bool writes_nothing(const fb::Step& step) const;
   Status resize_step(uint32_t index);
   Status plan_arena();
 
@@ -80,6 +93,7 @@ class SizedMethod {
   std::vector<Event> births_;  // Both in the order of the steps.
   std::vector<Event> deaths_;
   std::vector<TensorView> views_;
+  std::vector<Place> places_;
   std::vector<Slot> slots_;
   std::vector<LateStep> late_steps_;
   size_t block_count_ = 0;
