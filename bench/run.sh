@@ -39,6 +39,8 @@ cases+=("$work/zoo/smollm2_8da4w")
 python bench/check_cases.py $tool "${cases[@]}"
 for threads in 1 2; do
   python bench/compare.py $tool "${cases[@]}" --llm-peers "$work/llm" --threads $threads | tee "$work/threads$threads.md"
+  python bench/onnx_models.py $tool hub "$work/hub" --threads $threads | tee "$work/hub$threads.md"
+  python bench/onnx_models.py $tool twins "${cases[@]}" --threads $threads | tee "$work/twins$threads.md"
 done
 pip install --quiet .
 for threads in 1 2; do

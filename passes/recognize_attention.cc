@@ -100,6 +100,11 @@ Value unshifted(Value scores) {
   return is_shifted ? scores->input(0) : scores;
 }
 
+// ONNX's exporter finds the hidden rows by the NaN that the softmax gives for them.
+bool tests_for_nan(Value condition, Value weights) {
+  return condition->is(Fn::kNotEqual) && condition->inputs == Values{weights, weights};
+}
+
 Value find_attention(Rewriter& r, Value node) {
   if (!node->is<MatMul>() || node->rank() > 4 || node->is_constant || !r.has_one_user(node->input(0))) return nullptr;
   Value weights = node->input(0);
@@ -110,12 +115,11 @@ Value find_attention(Rewriter& r, Value node) {
   if (cut != nullptr && (cut->axis != 3 || cut->start != 0 || cut->step != 1)) return nullptr;
   if (cut != nullptr) weights = weights->input(0);
   const auto* softmax = weights->as<Normalize>();
-  if (softmax == nullptr || softmax->op != NormalizeOp::kSoftmax || softmax->axis != node->rank() - 1 ||
-      !r.has_one_user(weights)) {
-    return nullptr;
-  }
+  if (softmax == nullptr || softmax->op != NormalizeOp::kSoftmax || softmax->axis != node->rank() - 1) return nullptr;
+  const bool drops_nan = guard != nullptr && !zeros_last && tests_for_nan(guard->input(0), weights);
+  if (!drops_nan && !r.has_one_user(weights)) return nullptr;
   if (guard != nullptr && (uniform_value(guard->input(zeros_last ? 2 : 1)) != 0 ||
-                           !tests_hidden_row(guard->input(0), weights->input(0), zeros_last))) {
+                           !(drops_nan || tests_hidden_row(guard->input(0), weights->input(0), zeros_last)))) {
     return nullptr;
   }
   const Value all_scores = guard == nullptr ? unshifted(weights->input(0)) : weights->input(0);
@@ -138,6 +142,7 @@ Value find_attention(Rewriter& r, Value node) {
                      .mask_replaces = scores->mask_replaces,
                      .soft_cap = static_cast<float>(scores->soft_cap),
                      .sinks = sinks};
+  if (drops_nan) r.graph().note("attention gives NaN, and not 0, where a query or key is NaN");
   return r.reshape(r.visit(op, operands), node->shape);
 }
 

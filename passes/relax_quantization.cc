@@ -5,7 +5,6 @@
 #include <cfloat>
 #include <cmath>
 
-#include "base/text.h"
 #include "graph/quantized.h"
 #include "graph/reference/interpreter.h"
 #include "graph/rewriter.h"
@@ -116,19 +115,30 @@ Value bfloat16_scales(Rewriter& r, const QuantizedWeight& weight) {
 // x times (q - zero point) * scale is a symmetric product, less a small one of the sums of x over each group. Those
 // are of x before it is quantized, whose integers never leave the product.
 Value without_zero_points(Rewriter& r, Value node, const QuantizedWeight& weight, Value x) {
-  const bool has_groups = weight.granularity == Granularity::kGroup;
-  const Value scales = has_groups ? bfloat16_scales(r, weight) : weight.scales;
+  const Value scales = bfloat16_scales(r, weight);
   const Value symmetric =
       r.make(Dequantize{weight.range}, {weight.integers, scales, r.full(scales->shape, 0, DType::kI8)});
-  const Value offsets =
-      r.broadcast(r.mul(r.cast(weight.zero_points, DType::kF32), scales), {weight.channels(), weight.groups});
-  r.graph().note(cat("the zero points of ", has_groups ? "4-bit groups" : "weights",
-                     " meet the input as it was before its dynamic quantization"));
+  const Value offsets = r.mul(r.cast(weight.zero_points, DType::kF32), scales);
+  r.graph().note("the zero points of 4-bit groups meet the input as it was before its dynamic quantization");
   Shape groups = x->shape;
   groups.back() = weight.groups;
   groups.emplace_back(weight.group_size());
   const Value sums = r.reduce(ReduceOp::kSum, r.reshape(dynamic_choice(x)->input(0), groups), {x->rank()}, false);
   return r.sub(r.linear(x, symmetric, node->optional_input(2)), r.linear(sums, offsets));
+}
+
+// The same for a convolution, and exactly: one more channel, of ones, gives the sum of each window.
+Value with_summing_channel(Rewriter& r, Value node, const QuantizedWeight& weight, Value x) {
+  const Size channels = weight.channels();
+  const Shape none(4, 0);
+  const Shape one_more = {1, 0, 0, 0};
+  const Value scales = r.pad(r.broadcast(weight.scales, {channels, 1, 1, 1}), none, one_more, 1);
+  const Value symmetric = r.make(Dequantize{weight.range}, {r.pad(weight.integers, none, one_more, 1), scales,
+                                                            r.full(scales->shape, 0, DType::kI8)});
+  const Value bias = node->optional_input(2);
+  const Value all = r.make(node->op, {x, symmetric, bias != nullptr ? r.pad(bias, {0}, {1}) : nullptr});
+  const Value offsets = r.along_axis(r.mul(r.cast(weight.zero_points, DType::kF32), weight.scales), 3, 4);
+  return r.sub(r.slice(all, 3, 0, channels), r.mul(r.slice(all, 3, channels, 1), offsets));
 }
 
 Value relax(Rewriter& r, Value node) {
@@ -145,7 +155,10 @@ Value relax(Rewriter& r, Value node) {
 
   const bool has_bad_scales =
       !all_elements(weight->scales, is_usable_scale) || (has_static_bias && !rounded_bias(bias, input->scale, *weight));
-  if (is_symmetric && has_bad_scales && weight->granularity != Granularity::kTensor) {
+  // No other scale would make a negative one usable.
+  const bool is_mendable =
+      has_bad_scales && all_elements(weight->scales, [](double scale) { return scale > -FLT_MIN; });
+  if (is_symmetric && is_mendable && weight->granularity != Granularity::kTensor) {
     operands[1] = with_typical_scales(r, *weight);
     weight = quantized_weight(operands[1]);
   }
@@ -164,9 +177,10 @@ Value relax(Rewriter& r, Value node) {
       r.graph().note("a static int8 layer's bias is rounded to int32, in units of input scale x weight scale");
     }
   }
+  const bool is_plain_convolution = node->is<Conv>() && node->as<Conv>()->groups == 1;
   const bool takes_qdint8 =
       weight->range.dtype == DType::kI8 &&
-      (has_groups ? weight->fits_int4() && weight->group_size() % 32 == 0 : is_symmetric || node->is<Linear>());
+      (has_groups ? weight->fits_int4() && weight->group_size() % 32 == 0 : is_symmetric || is_plain_convolution);
   const Value choice = dynamic_choice(operands[0]);
   const bool is_relaxed = choice != nullptr && choice->as<ChooseQParams>()->formula == QuantFormula::kXnnpack;
   const Value source = takes_qdint8 && !is_relaxed ? dynamic_source(r, operands[0], !node->is<Linear>()) : nullptr;
@@ -177,7 +191,7 @@ Value relax(Rewriter& r, Value node) {
     r.graph().note("dynamic quantization follows XNNPACK's formula, for each row (each image, for a convolution)");
   }
   if (takes_qdint8 && (source != nullptr || is_relaxed)) {
-    if (!is_symmetric) return without_zero_points(r, node, *weight, operands[0]);
+    if (!is_symmetric) return (has_groups ? without_zero_points : with_summing_channel)(r, node, *weight, operands[0]);
     if (has_groups) operands[1] = with_parts(r, *weight, weight->integers, bfloat16_scales(r, *weight));
   }
   return r.make(node->op, operands);

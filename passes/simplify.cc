@@ -42,6 +42,9 @@ Value expand_power(Rewriter& r, Value node) {
 }
 
 Value name_function(Rewriter& r, Value node) {
+  if (node->is(Fn::kDivide) && node->input(1)->is(Fn::kSqrt) && uniform_value(node->input(0)) == 1) {
+    return r.broadcast(r.unary(Fn::kRsqrt, node->input(1)->input(0)), node->shape);
+  }
   if (node->is(Fn::kReciprocal) && node->input(0)->is(Fn::kSqrt)) return r.unary(Fn::kRsqrt, node->input(0)->input(0));
   if (!node->is(Fn::kMultiply) || !is_float(node->dtype)) return nullptr;
   if (node->input(0) == node->input(1)) return r.unary(Fn::kSquare, node->input(0));
@@ -97,6 +100,18 @@ Value reshape_last(Rewriter& r, Value node) {
   return r.reshape(r.make(Normalize{NormalizeOp::kSoftmax, x->rank() - 1}, {x}), node->shape);
 }
 
+// ONNX's exporter flattens the leading axes to transpose the last two, and restores them after it.
+Value transpose_last(Rewriter& r, Value node) {
+  if (!node->is<Reshape>() || !node->input(0)->is<Permute>() || !keeps_last_axes(node, 2)) return nullptr;
+  const Value flat = node->input(0)->input(0);
+  if (!flat->is<Reshape>() || flat->input(0)->rank() != node->rank() || !keeps_last_axes(flat, 2) ||
+      node->input(0) != r.transpose(flat, flat->rank() - 2, flat->rank() - 1)) {
+    return nullptr;
+  }
+  const Value whole = r.transpose(flat->input(0), node->rank() - 2, node->rank() - 1);
+  return whole->shape == node->shape ? whole : nullptr;
+}
+
 // A decomposed export flattens the leading axes for each product, and restores them after it.
 Value unflatten_product(Rewriter& r, Value node) {
   if ((!node->is<Linear>() && !node->is<MatMul>()) || !node->input(0)->is<Reshape>()) return nullptr;
@@ -137,7 +152,7 @@ Value widen_last(Rewriter& r, Value node) {
 Value apply_rules(Rewriter& r, Value node) {
   for (const auto rule :
        {drop_identity, expand_power, name_function, find_activation, merge_bounds, choose_known_branch, broadcast_last,
-        reshape_last, product_by_weights, unflatten_product, widen_last}) {
+        reshape_last, transpose_last, product_by_weights, unflatten_product, widen_last}) {
     if (const Value simpler = rule(r, node)) return simpler;
   }
   return nullptr;

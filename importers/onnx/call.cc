@@ -25,7 +25,8 @@ Type Setting::type(Type fallback) const {
 std::string_view Setting::choice(std::initializer_list<std::string_view> choices) const {
   if (!given()) return *choices.begin();
   const std::string_view text = one(attribute_->texts, "a string");
-  if (std::ranges::count(choices, text) == 0) refuse("its attribute ", name_, " is \"", text, "\", which is not supported");
+  if (std::ranges::count(choices, text) == 0)
+    refuse("its attribute ", name_, " is \"", text, "\", which is not supported");
   return text;
 }
 
@@ -55,7 +56,8 @@ Value Call::at(size_t input) {
 
 Value Call::at(size_t input, int rank) {
   const Value value = at(input);
-  XG_REQUIRE(value->rank() == rank, "its input ", input, " has shape ", text(value->shape), ", but needs ", rank, " axes");
+  XG_REQUIRE(value->rank() == rank, "its input ", input, " has shape ", text(value->shape), ", but needs ", rank,
+             " axes");
   return value;
 }
 
@@ -69,11 +71,12 @@ Setting Call::operator[](std::string_view name) {
   const auto found = parts_.attributes.find(name);
   if (found == parts_.attributes.end()) return {name, nullptr};
   read_.insert(found->first);
-  return {name, found->second};
+  return {found->first, found->second};
 }
 
 Value Call::listed(std::string_view name, size_t input) {
-  if (const Setting setting = (*this)[name]; setting.given()) return vector_of(*this, graph::to_shape(setting.integers()));
+  if (const Setting setting = (*this)[name]; setting.given())
+    return vector_of(*this, graph::to_shape(setting.integers()));
   if (!has(input)) return nullptr;
   XG_REQUIRE(!is_float(at(input)->dtype), "its ", name, " must be integers");
   return cast(reshape(at(input), {element_count(at(input)->shape)}), DType::kI64);

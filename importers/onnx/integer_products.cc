@@ -90,9 +90,9 @@ Value IntegerProducts::round_trip(Value x, bool by_row) const {
 }
 
 Value IntegerProducts::multiplied(Value x, Value weights) const {
-  const bool is_symmetric = weights->rank() == 2 && weights->is_constant && weights->is<graph::Dequantize>() &&
-                            all_elements(weights->input(2), [](double zero_point) { return zero_point == 0; });
-  if (!is_symmetric || x->rank() == 0 || dynamic_choice(x) == nullptr) return matmul(b_, x, weights);
+  if (weights->rank() != 2 || !weights->is_constant || x->rank() == 0 || dynamic_choice(x) == nullptr) {
+    return matmul(b_, x, weights);
+  }
   // XNNPACK chooses a scale for each row of a linear, but one for each image of a convolution. ONNX has one for all.
   const Size rows = element_count(part_of(x->shape, 0, x->rank() - 1));
   const Value filters = b_.reshape(b_.transpose(weights, 0, 1), {weights->shape[1], 1, 1, weights->shape[0]});

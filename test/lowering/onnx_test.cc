@@ -51,7 +51,8 @@ TEST_F(Onnx, WhatIsWrittenOutIsRecognisedAndShapesLeaveNoStep) {
 
 TEST_F(Onnx, QuantizedLayersRunOnIntegers) {
   for (const char* name : {"quantize_and_dequantize", "dynamic_int8", "dynamic_uint8", "packed_products_in_int8"}) {
-    EXPECT_THAT(report(onnx_fixture(name)), AllOf(HasSubstr("made implicit"), Not(HasSubstr("stored as float32"))))
+    EXPECT_THAT(report(onnx_fixture(name)), AllOf(HasSubstr("made implicit"), Not(HasSubstr("stored as float32")),
+                                                  Not(HasSubstr("QuantizedMatmul"))))
         << name;
   }
 }

@@ -5,6 +5,7 @@
 #include "graph/compose/products.h"
 #include "importers/onnx/ops/activations.h"
 #include "importers/onnx/ops/products.h"
+#include "importers/onnx/ops/quantization.h"
 #include "importers/onnx/ops/table.h"
 #include "importers/onnx/ops/windows.h"
 
@@ -26,15 +27,24 @@ Values skip_norm(Call& c) {
   return {normalized_from(c, op, sum, axis, c["epsilon"].real(1e-12), c.at(2), shift), nullptr, nullptr, sum};
 }
 
+// Its quantized form has scales from input 8 on, and zero points from 13 on.
+template <bool is_quantized>
 Values embed_and_norm(Call& c) {
+  const auto table = [&](size_t input, int rank) {
+    const Value stored = c.at(input, rank);
+    return is_quantized ? dequantized(c, {input, input + 6, input + 11}) : stored;
+  };
   c.ignore({"mask_index_type"});
   const Value ids = c.at(0, 2);
-  Value sum = c.take(c.at(2, 2), 0, ids);
-  sum = c.add(sum, c.has(8) ? c.take(c.at(3, 2), 0, c.at(8, 2)) : c.slice(c.at(3, 2), 0, 0, ids->shape[1]));
-  if (c.has(1)) sum = c.add(sum, c.take(c.at(4, 2), 0, c.at(1, 2)));
-  const Value lengths = c.has(7) ? c.reduce(ReduceOp::kSum, c.cast(equals_number(c, c.at(7, 2), 1), DType::kI32), {1}, false)
-                                 : c.full({ids->shape[0]}, 0, DType::kI32);
-  return {normalized_from(c, NormalizeOp::kLayer, sum, 2, c["epsilon"].real(1e-12), c.at(5), c.at(6)), lengths, sum};
+  Value sum = c.take(table(2, 2), 0, ids);
+  sum = c.add(
+      sum, !is_quantized && c.has(8) ? c.take(table(3, 2), 0, c.at(8, 2)) : c.slice(table(3, 2), 0, 0, ids->shape[1]));
+  if (c.has(1)) sum = c.add(sum, c.take(table(4, 2), 0, c.at(1, 2)));
+  const Value lengths = c.has(7)
+                            ? c.reduce(ReduceOp::kSum, c.cast(equals_number(c, c.at(7, 2), 1), DType::kI32), {1}, false)
+                            : c.full({ids->shape[0]}, 0, DType::kI32);
+  return {normalized_from(c, NormalizeOp::kLayer, sum, 2, c["epsilon"].real(1e-12), table(5, 1), table(6, 1)), lengths,
+          sum};
 }
 
 Value fused_matmul(Call& c) {
@@ -43,7 +53,8 @@ Value fused_matmul(Call& c) {
     if (c[moves_batch].flag()) x = c.move_axis(x, 0, x->rank() - 2);
     return c[transposes].flag() && x->rank() > 1 ? c.transpose(x, x->rank() - 2, x->rank() - 1) : x;
   };
-  return times(c, matmul(c, factor(0, "transBatchA", "transA"), factor(1, "transBatchB", "transB")), c["alpha"].real(1));
+  return times(c, matmul(c, factor(0, "transBatchA", "transA"), factor(1, "transBatchB", "transB")),
+               c["alpha"].real(1));
 }
 
 Value with_activation(Call& c, Value x) {
@@ -67,7 +78,8 @@ constexpr Row kFusedRows[] = {
     {"QuickGelu", [](Call& c) { return swish(c, c.at(0), c["alpha"].real(1.702)); }},
     {"SkipLayerNormalization", skip_norm<NormalizeOp::kLayer>},
     {"SkipSimplifiedLayerNormalization", skip_norm<NormalizeOp::kRms>},
-    {"EmbedLayerNormalization", embed_and_norm},
+    {"EmbedLayerNormalization", embed_and_norm<false>},
+    {"QEmbedLayerNormalization", embed_and_norm<true>},
     {"FusedMatMul", fused_matmul},
     {"FusedGemm", [](Call& c) { return with_activation(c, general_product(c, c.at(0), c.at(1), c.optional(2))); }},
     {"FusedConv", fused_convolution},

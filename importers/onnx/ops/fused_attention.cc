@@ -5,6 +5,7 @@
 #include "graph/compose/products.h"
 #include "graph/compose/shapes.h"
 #include "graph/reference/interpreter.h"
+#include "importers/onnx/ops/quantization.h"
 #include "importers/onnx/ops/slicing.h"
 #include "importers/onnx/ops/table.h"
 
@@ -25,7 +26,8 @@ Value padding_mask(Call& c, Value given, const Size& batch, const Size& keys) {
     sees = c.binary(Fn::kLess, c.iota(keys, 3, 4), c.along_axis(c.cast(given, DType::kI64), 0, 4));
   } else {
     if (given->rank() != 2 && given->rank() != 3) refuse("a mask of shape ", text(given->shape), " is not supported");
-    sees = c.binary(Fn::kLess, like(c, given, 0), c.reshape(given, spliced(given->shape, 1, 1, Shape(4 - given->rank(), 1))));
+    sees = c.binary(Fn::kLess, like(c, given, 0),
+                    c.reshape(given, spliced(given->shape, 1, 1, Shape(4 - given->rank(), 1))));
   }
   return c.where(sees, c.scalar(0), c.scalar(filter));
 }
@@ -43,17 +45,31 @@ Value attended_heads(Call& c, Value query, Value key, Value value, Value padding
   return merge_heads(c, attended(c, query, key, value, mask, op));
 }
 
-Values projected_attention(Call& c) {
-  const Value all = plus_optional(c, matmul(c, c.at(0, 3), c.at(1, 2)), c.optional(2));
+// `all` is the queries, keys and values side by side. The others may be null.
+Values attended_thirds(Call& c, Value all, Value padding, Value past, Value bias) {
   const Shape thirds(3, floor_divide(all->shape[2], 3));
   const Dims widths = c["qkv_hidden_sizes"].integers();
   XG_REQUIRE(widths.empty() || widths.size() == 3, "its qkv_hidden_sizes are not three");
-  if (c["do_rotary"].flag() || c["past_present_share_buffer"].flag()) refuse("rotation and shared buffers are not supported");
+  if (c["do_rotary"].flag() || c["past_present_share_buffer"].flag())
+    refuse("rotation and shared buffers are not supported");
   Values parts = split_into(c, all, 2, widths.empty() ? thirds : graph::to_shape(widths));
   for (Value& part : parts) part = split_heads(c, part, c["num_heads"].count());
-  for (int i = 1; i <= 2 && c.has(4); ++i) parts[i] = c.concat({c.select(c.at(4, 5), 0, i - 1), parts[i]}, 2);
-  return {attended_heads(c, parts[0], parts[1], parts[2], c.optional(3), c.optional(5)),
+  for (int i = 1; i <= 2 && past != nullptr; ++i) parts[i] = c.concat({c.select(past, 0, i - 1), parts[i]}, 2);
+  return {attended_heads(c, parts[0], parts[1], parts[2], padding, bias),
           c.wants(1) ? stack(c, {parts[1], parts[2]}, 0) : nullptr};
+}
+
+Values projected_attention(Call& c) {
+  const Value all = plus_optional(c, matmul(c, c.at(0, 3), c.at(1, 2)), c.optional(2));
+  return attended_thirds(c, all, c.optional(3), c.optional(4), c.optional(5));
+}
+
+Values quantized_attention(Call& c) {
+  const IntegerProducts& products = c.context().integer_products;
+  c.at(0, 3);
+  const Value weights = products.dynamic_weights(read_quantized(c, {1, 4, 7}, -1));
+  const Value all = c.add(products.multiplied(dequantized(c, {0, 3, 6}), weights), c.at(2, 1));
+  return attended_thirds(c, all, c.optional(5), c.optional(8), nullptr);
 }
 
 Values multi_head_attention(Call& c) {
@@ -79,13 +95,15 @@ Value rotated_at(Call& c, Value heads, size_t cos_input, Value positions, bool i
 }
 
 Value rotary_by_position(Call& c) {
-  if (c["scale"].real(1) != 1 || c["is_packed_batching"].flag()) refuse("scaled and packed rotations are not supported");
+  if (c["scale"].real(1) != 1 || c["is_packed_batching"].flag())
+    refuse("scaled and packed rotations are not supported");
   const Value x = c.at(0);
   const Size turned = c.at(2, 2)->shape[1] * 2;
   const int64_t stated = c["rotary_embedding_dim"].integer(0);
   if (stated != 0) c.graph().unify(turned, stated, "the sizes of a rotation and its table");
   const int64_t count = c["num_heads"].integer(0);
-  const Value heads = x->rank() == 4 ? x : split_heads(c, c.at(0, 3), count > 0 ? Size(count) : floor_divide(x->shape[2], turned));
+  const Value heads =
+      x->rank() == 4 ? x : split_heads(c, c.at(0, 3), count > 0 ? Size(count) : floor_divide(x->shape[2], turned));
   Value positions = c.at(1);
   if (positions->rank() < 2) positions = c.add(c.iota(heads->shape[2], 1, 2), c.reshape(positions, {}));
   const Value result = rotated_at(c, heads, 2, positions, c["interleaved"].flag());
@@ -104,9 +122,10 @@ std::vector<float> read_sinks(Call& c, const Size& heads) {
 Values group_query_attention(Call& c) {
   const Size heads = c["num_heads"].count();
   const Size key_heads = c["kv_num_heads"].count();
-  const Values parts = c.has(1) ? Values{split_heads(c, c.at(0, 3), heads), split_heads(c, c.at(1, 3), key_heads),
-                                         split_heads(c, c.at(2, 3), key_heads)}
-                                : split_into(c, split_heads(c, c.at(0, 3), heads + key_heads * 2), 1, {heads, key_heads, key_heads});
+  const Values parts =
+      c.has(1) ? Values{split_heads(c, c.at(0, 3), heads), split_heads(c, c.at(1, 3), key_heads),
+                        split_heads(c, c.at(2, 3), key_heads)}
+               : split_into(c, split_heads(c, c.at(0, 3), heads + key_heads * 2), 1, {heads, key_heads, key_heads});
   Value query = parts[0];
   Value key = parts[1];
   const Size tokens = query->shape[2];
@@ -142,9 +161,8 @@ Values group_query_attention(Call& c) {
 }
 
 constexpr Row kFusedAttentionRows[] = {
-    {"Attention", projected_attention},
-    {"MultiHeadAttention", multi_head_attention},
-    {"GroupQueryAttention", group_query_attention},
+    {"Attention", projected_attention},           {"QAttention", quantized_attention},
+    {"MultiHeadAttention", multi_head_attention}, {"GroupQueryAttention", group_query_attention},
     {"RotaryEmbedding", rotary_by_position},
 };
 

@@ -131,20 +131,21 @@ Value pad(Call& c) {
   const bool has_fill = c.has(2) && element_count(c.at(2)->shape) != 0;
   const Value fill = has_fill ? c.scalar_at(2) : like(c, x, c["value"].real(0));
   const std::string_view mode = c["mode"].choice({"constant", "reflect", "edge", "wrap"});
-  // What is cut goes first, so that it is neither reflected nor wrapped around.
   const auto added = [&](Value signed_amounts) { return c.binary(Fn::kMaximum, signed_amounts, 0.0); };
+  const Shape before = c.sizes(added(fronts));
+  const Shape after = c.sizes(added(backs));
+  // A cut may reach into constant padding. What is reflected or wrapped around is cut first.
+  if (mode == "constant") x = c.make(graph::Pad{before, after}, {x, fill});
   const Value cuts = added(c.unary(Fn::kNegate, fronts));
   const Shape starts = c.sizes(cuts);
   const Shape kept = c.sizes(c.sub(c.sub(vector_of(c, x->shape), cuts), added(c.unary(Fn::kNegate, backs))));
-  const Shape before = c.sizes(added(fronts));
-  const Shape after = c.sizes(added(backs));
   const Edge edge = mode == "reflect" ? Edge::kReflect : mode == "edge" ? Edge::kReplicate : Edge::kCircular;
   for (int axis = 0; axis < x->rank(); ++axis) {
     x = c.slice(x, axis, starts[axis], kept[axis]);
     if (mode != "constant" && (before[axis] != 0 || after[axis] != 0))
       x = padded_by_edge(c, x, axis, before[axis], after[axis], edge);
   }
-  return mode == "constant" ? c.make(graph::Pad{before, after}, {x, fill}) : x;
+  return x;
 }
 
 Value center_crop_pad(Call& c) {

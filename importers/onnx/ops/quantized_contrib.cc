@@ -4,6 +4,7 @@
 #include "graph/compose/norms.h"
 #include "graph/compose/products.h"
 #include "graph/compose/shapes.h"
+#include "graph/queries.h"
 #include "importers/onnx/ops/products.h"
 #include "importers/onnx/ops/quantization.h"
 #include "importers/onnx/ops/table.h"
@@ -31,6 +32,21 @@ Quantized packed_blocks(Call& c, Value integers, Value scales, Value packed_zero
   return {integers, scales, zero_points, type_info(bits == 4 ? Type::kU4 : Type::kU8).range};
 }
 
+// XNNPACK needs scales above 0, and ONNX Runtime's quantizer gives each the sign of its block's largest weight. A block
+// with a negative scale is mirrored, and one with none becomes zeros. `bytes` is [rows, blocks, pairs].
+Quantized with_positive_scales(Call& c, Value bytes, const Quantized& weights) {
+  const Value mirrors = c.cast(c.binary(Fn::kLess, weights.scale, 0.0), DType::kU8);
+  const Value has_scale = c.binary(Fn::kNotEqual, weights.scale, 0.0);
+  const auto mended = [&](Value numbers, double all_bits) {
+    const auto aligned = [&](Value x) { return numbers->rank() == 3 ? c.unsqueeze(x, 2) : x; };
+    return c.mul(c.binary(Fn::kXor, numbers, aligned(times(c, mirrors, all_bits))),
+                 aligned(c.cast(has_scale, DType::kU8)));
+  };
+  return {nibbles_of(c, merge_axes(c, mended(bytes, UINT8_MAX), 1, 3), false),
+          c.where(has_scale, c.unary(Fn::kAbs, weights.scale), c.scalar(0x1p-20)), mended(weights.zero_point, 15),
+          weights.range};
+}
+
 Value matmul_of_bits(Call& c) {
   constexpr int64_t kInt8Accuracy = 4;
   const Size rows = c["N"].count();
@@ -50,7 +66,12 @@ Value matmul_of_bits(Call& c) {
   Value x = pad_axis(c, c.at(0), last, 0, groups * block - depth);
   // That level allows int8 activations. They are quantized where XNNPACK then runs the layer.
   const bool allows_int8 = c["accuracy_level"].integer(0) == kInt8Accuracy;
-  if (allows_int8 && bits == 4 && !has_float_zeros && modulo(block, 32) == 0) x = products.round_trip(x, true);
+  if (allows_int8 && bits == 4 && !has_float_zeros && modulo(block, 32) == 0 && scales->is_constant) {
+    x = products.round_trip(x, true);
+    if (!all_elements(scales, [](double scale) { return scale > 0; })) {
+      weights = with_positive_scales(c, c.reshape(c.at(1), {rows, groups, floor_divide(block, 2)}), weights);
+    }
+  }
   return affine(c, x, products.dynamic_weights(weights), c.optional(5));
 }
 

@@ -29,7 +29,8 @@ const std::vector<Family>& families() {
                                            fused_family(),
                                            fused_attention_family(),
                                            quantized_contrib_family(),
-                                           quantized_recurrent_family()};
+                                           quantized_recurrent_family(),
+                                           learner_family()};
   return kAll;
 }
 

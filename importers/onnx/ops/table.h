@@ -44,6 +44,7 @@ Family fused_attention_family();
 Family fused_family();
 Family image_family();
 Family indexing_family();
+Family learner_family();
 Family movement_family();
 Family norm_family();
 Family product_family();
