@@ -35,7 +35,7 @@ xnn::Constant describe_constant(const DelegateGraph& delegate, Value data) {
 std::vector<graph::Bindings> small_bindings(const graph::SymbolSet& symbols) {
   std::vector<graph::Bindings> all(2 + symbols.size());
   for (size_t own = 2; const auto& [name, symbol] : symbols) {
-    const auto nearest = [&](int64_t value) { return std::clamp(value, symbol->lowest, symbol->highest); };
+    const auto nearest = [&range = *symbol](int64_t value) { return std::clamp(value, range.lowest, range.highest); };
     for (size_t i = 0; i < all.size(); ++i) all[i][name] = i < 2 ? nearest(static_cast<int64_t>(i)) : symbol->example;
     all[own++][name] = nearest(0);
   }

@@ -14,27 +14,52 @@ namespace {
 constexpr int64_t kSlabElements = 1 << 14;
 constexpr int kMostDepth = 64;
 
+int slab_axis(Value value) {
+  return static_cast<int>(std::ranges::find_if(value->shape, [](const Size& size) { return size != 1; }) -
+                          value->shape.begin());
+}
+
 class Slabs {
  public:
-  Tensor compute_slab(Value value, int axis, int64_t start, int64_t length) {
-    start_ = start;
-    length_ = length;
-    parts_.clear();
-    return part(value, axis, 0);
+  void take_all(Value value, int depth, const std::function<void(const Tensor& slab)>& take) {
+    const int axis = slab_axis(value);
+    const int64_t size = value->shape[axis].value();
+    const int64_t rows = std::max<int64_t>(kSlabElements / (element_count(value->shape).value() / size), 1);
+    for (start_ = 0; start_ < size; start_ += rows) {
+      length_ = std::min(rows, size - start_);
+      parts_.clear();
+      take(part(value, axis, depth).dense());
+    }
   }
 
  private:
-  const Tensor& whole(Value value) {
+  const Tensor& whole(Value value, int depth) {
     const auto found = wholes_.find(value);
-    return found != wholes_.end() ? found->second : wholes_[value] = evaluate_constant(value);
+    return found != wholes_.end() ? found->second : wholes_[value] = assembled(value, depth + 1);
+  }
+
+  // Arithmetic is done on 64-bit numbers, so a large result of it is put together from slabs of its own.
+  Tensor assembled(Value value, int depth) {
+    const int64_t elements = element_count(value->shape).value();
+    if (elements <= kSlabElements || value->inputs.empty() || depth >= kMostDepth) return evaluate_constant(value);
+    if (value->is_view() || !operand_axes(*value, slab_axis(value))) {
+      std::vector<Tensor> operands;
+      for (const Value input : value->inputs) operands.push_back(assembled(input, depth + 1));
+      return compute(*value, operands);
+    }
+    std::vector<std::byte> bytes;
+    bytes.reserve(elements * size_of(value->dtype));
+    Slabs().take_all(value, depth,
+                     [&](const Tensor& slab) { bytes.insert(bytes.end(), slab.bytes().begin(), slab.bytes().end()); });
+    return Tensor::from_bytes(value->dtype, static_sizes(value->shape), std::move(bytes));
   }
 
   Tensor part(Value value, int axis, int depth) {
-    if (axis == kWholeOperand) return whole(value);
+    if (axis == kWholeOperand) return whole(value, depth);
     if (const auto found = parts_.find({value, axis}); found != parts_.end()) return found->second;
     const std::optional<Axes> axes = depth < kMostDepth ? operand_axes(*value, axis) : std::nullopt;
     if (!axes) {
-      Tensor tensor = whole(value);
+      Tensor tensor = whole(value, depth);
       tensor.data += start_ * tensor.strides[axis] * static_cast<int64_t>(size_of(tensor.dtype));
       tensor.sizes[axis] = length_;
       return tensor;
@@ -55,16 +80,8 @@ class Slabs {
 }  // namespace
 
 void for_each_slab(Value constant, const std::function<void(const Tensor& slab)>& take) {
-  const Dims sizes = static_sizes(constant->shape);
-  const int64_t elements = element_count(constant->shape).value();
-  if (elements <= kSlabElements) return take(evaluate_constant(constant).dense());
-  const auto axis =
-      static_cast<int>(std::ranges::find_if(sizes, [](int64_t size) { return size > 1; }) - sizes.begin());
-  const int64_t rows = std::max<int64_t>(kSlabElements / (elements / sizes[axis]), 1);
-  Slabs slabs;
-  for (int64_t start = 0; start < sizes[axis]; start += rows) {
-    take(slabs.compute_slab(constant, axis, start, std::min(rows, sizes[axis] - start)).dense());
-  }
+  if (element_count(constant->shape).value() <= kSlabElements) return take(evaluate_constant(constant).dense());
+  Slabs().take_all(constant, 0, take);
 }
 
 }  // namespace xg::graph

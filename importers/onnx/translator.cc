@@ -24,7 +24,9 @@ std::string module_of(const StoredNode& node) {
 
 graph::Origin origin_of(const StoredNode& node) {
   const bool is_nameless = node.name.empty() && !node.outputs.empty();
-  return {.node = std::string(is_nameless ? node.outputs[0] : node.name), .target = node.target(), .module = module_of(node)};
+  return {.node = std::string(is_nameless ? node.outputs[0] : node.name),
+          .target = node.target(),
+          .module = module_of(node)};
 }
 
 Attributes attributes_of(const StoredNode& node, const Attributes& caller) {
@@ -43,7 +45,7 @@ Attributes attributes_of(const StoredNode& node, const Attributes& caller) {
 class Refusals {
  public:
   void add(const graph::Origin& origin, const Status& status) {
-    if (lines_.empty()) code_ = status.code();
+    if (lines_.empty() || status.code() == Code::kInternal) code_ = status.code();
     const auto [entry, is_new] = places_.try_emplace(cat(origin.target, status.message()), lines_.size());
     if (is_new) lines_.emplace_back(cat(origin.node, " (", origin.target, "): ", status.message()), 0);
     ++lines_[entry->second].second;
@@ -56,7 +58,8 @@ class Refusals {
     for (const auto& [line, count] : std::span(lines_).first(std::min(lines_.size(), kMostListedRefusals))) {
       lines.push_back(count == 1 ? line : cat(line, " (and ", count - 1, " more like it)"));
     }
-    const Code code = code_ == Code::kInvalidModel || code_ == Code::kIo ? code_ : Code::kUnsupported;
+    // A constant index that is out of range is a fault of the model, and not of an argument.
+    const Code code = code_ == Code::kInvalidArgument ? Code::kInvalidModel : code_;
     if (!is_outermost) fail(code, "within it, ", join(lines, "; "));
     fail(code, "cannot lower ", count_ == 1 ? "" : cat(count_, " nodes:\n  "), join(lines, "\n  "));
   }
@@ -71,26 +74,29 @@ class Refusals {
 }  // namespace
 
 Translator::Translator(Context& context, const Model& model) : context_(context), model_(model) {
-  for (const Function& function : model.functions) functions_[{function.domain, function.name, function.overload}] = &function;
+  for (const Function& function : model.functions)
+    functions_[{function.domain, function.name, function.overload}] = &function;
 }
 
 Data Translator::run(const Data& inputs) { return run(model_.graph, inputs, {nullptr, model_.opsets, {}, 0}); }
 
 Data Translator::run(const StoredGraph& graph, const Data& inputs, Scope scope) {
   if (scope.depth > kMostNesting) refuse("functions and subgraphs are nested more than ", kMostNesting, " deep");
-  XG_REQUIRE(inputs.size() == graph.inputs.size(), "a graph of ", graph.inputs.size(), " inputs is given ", inputs.size());
+  XG_REQUIRE(inputs.size() == graph.inputs.size(), "a graph of ", graph.inputs.size(), " inputs is given ",
+             inputs.size());
   if (!orders_.contains(&graph)) orders_[&graph] = order_of(graph);
   const Order& order = orders_.at(&graph);
   for (size_t i = 0; i < inputs.size(); ++i) scope.names[graph.inputs[i].name] = inputs[i];
   for (const StoredTensor& stored : graph.initializers) {
     if (!order.used.contains(stored.name)) continue;
     context_.graph.set_origin({.node = std::string(stored.name)});
-    scope.names[stored.name] =
-        within(cat("the initializer ", stored.name), [&] { return context_.weights.load(Builder(context_.graph), stored); });
+    scope.names[stored.name] = within(cat("the initializer ", stored.name),
+                                      [&] { return context_.weights.load(Builder(context_.graph), stored); });
   }
   Refusals refusals;
   for (const StoredNode* node : order.nodes) {
-    if (++translated_ > kMaxNodes) refuse("the model has more than ", kMaxNodes, " nodes, with its functions written out");
+    if (++translated_ > kMaxNodes)
+      refuse("the model has more than ", kMaxNodes, " nodes, with its functions written out");
     context_.graph.set_origin(origin_of(*node));
     Result<Data> results = catching([&] { return translate(*node, scope, order); });
     if (!results.ok()) refusals.add(origin_of(*node), results.status());

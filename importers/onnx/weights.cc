@@ -14,6 +14,8 @@ namespace {
 
 using std::filesystem::path;
 
+constexpr int64_t kMostCopiedElements = 64;
+
 uint64_t location_number(const StoredTensor& stored, std::string_view key, uint64_t fallback) {
   const auto found = stored.location.find(key);
   if (found == stored.location.end()) return fallback;
@@ -82,7 +84,10 @@ Datum Weights::load(const Builder& b, const StoredTensor& stored) {
   XG_REQUIRE(data.bytes.size() == expected, "it holds ", data.bytes.size(), " bytes, where ", type_name(stored.type),
              stored.sizes, " takes ", expected);
   const auto view = [&](const Dims& sizes) {
-    const graph::Tensor tensor = {type.stored, sizes, graph::dense_strides(sizes), data.bytes.data(), data.owner};
+    graph::Tensor tensor = {type.stored, sizes, graph::dense_strides(sizes), data.bytes.data(), data.owner};
+    // Protobuf aligns nothing, and a small constant may come to stand for an equal one that must be aligned.
+    if (count <= kMostCopiedElements)
+      tensor = graph::Tensor::from_bytes(type.stored, sizes, {data.bytes.begin(), data.bytes.end()});
     return b.make(graph::Constant{tensor, is_float(type.stored) && sizes.size() > 1});
   };
   if (type.bits != 4) {
