@@ -33,7 +33,9 @@ Value plus_number(Value sum, double number) {
 
 // c, if `value` is c times the power of x.
 std::optional<double> power_factor(Value value, Value x, int power) {
-  const auto [rest, factor] = without_factors(value);
+  const Scaled scaled = without_factors(value);
+  const Value rest = scaled.x;
+  const double factor = scaled.factor;
   if (power == 1) return rest == x ? std::optional(factor) : std::nullopt;
   if (power == 2 && rest->is(Fn::kSquare) && rest->input(0) == x) return factor;
   if (!rest->is(Fn::kMultiply)) return std::nullopt;
