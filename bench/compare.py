@@ -1,26 +1,25 @@
 #!/usr/bin/env python3
-"""Time xnngraph and its peers in turn on prepared zoo cases, and print the ratios.
+"""Times xnngraph and its peers in turn on prepared cases, and prints a line of JSON for each engine on each.
 
   compare.py XNNGRAPH CASE_DIR... [--llm-peers DIR] [--threads N] [--rounds N]
 
-A case needs `peers.py prepare`; smollm2_8da4w needs `peers_llm.py prepare DIR` and --llm-peers DIR,
-and meets the peers that were prepared.
-Every figure is the best of the rounds, and the peer is whichever is best at that figure.
-A ratio above 1 means that xnngraph is ahead. Run it on an idle machine.
+A case needs `peers.py prepare`; smollm2_8da4w needs `peers_llm.py prepare DIR` and --llm-peers DIR. The engines take
+short turns, so that a machine whose speed drifts treats them alike. Run it on an idle one. tables.py reads the lines.
 """
 
 import argparse
 import json
-import statistics
+import signal
 import subprocess
 import sys
-import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 HERE = Path(__file__).parent
 Command = list[str | Path]
 Figures = dict[str, float]
-SPEED = ("min_ms", "prefill_tok_s", "decode_tok_s")
+TURN_SECONDS = 0.15
 
 
 def output(command: Command) -> str:
@@ -30,82 +29,85 @@ def output(command: Command) -> str:
     return done.stdout
 
 
-def commands(args: argparse.Namespace, case: Path, scratch: Path) -> tuple[Command, dict[str, Command]]:
-    model, threads = scratch / "model.xnng", ["--threads", str(args.threads)]
-    output([args.tool, "lower", case / "model.pt2", "-o", model])
-    ours: Command = [args.tool, "bench", model, "--json", *threads]
+def keep_best(figures: Figures, new: Figures) -> None:
+    for key, value in new.items():
+        best = max if key.endswith("_tok_s") or key == "rss_mb" else min
+        figures[key] = best(figures.get(key, value), value)
+
+
+def race(runners: Mapping[str, tuple[Path, str]], threads: int, rounds: int) -> dict[str, Figures]:
+    """Each runner is a case and an engine. One that waits is stopped, so that its threads cannot spin."""
+    results: dict[str, Figures] = {name: {} for name in runners}
+    servers: dict[str, subprocess.Popen[str]] = {}
+
+    def hear(name: str) -> None:
+        server = servers[name]
+        if not (line := server.stdout.readline() if server.stdout else ""):
+            sys.exit(f"this failed: {server.args!r}")
+        server.send_signal(signal.SIGSTOP)
+        keep_best(results[name], json.loads(line))
+
+    with ExitStack() as stack:
+        for name, (case, engine) in runners.items():
+            command = [sys.executable, str(HERE / "engines.py"), str(case), engine, str(threads)]
+            servers[name] = stack.enter_context(
+                subprocess.Popen(
+                    command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+                )
+            )
+            stack.callback(servers[name].kill)
+            hear(name)
+        for turn in range(rounds):
+            for name, server in servers.items():
+                # One that is twice as slow as a peer after two turns will not be the best.
+                rivals = [figures["min_ms"] for other, figures in results.items() if turn > 1 and other != "xnngraph"]
+                if name != "xnngraph" and rivals and results[name]["min_ms"] > 2 * min(rivals):
+                    continue
+                server.send_signal(signal.SIGCONT)
+                print(TURN_SECONDS, file=server.stdin, flush=True)
+                hear(name)
+    return results
+
+
+def race_decoders(args: argparse.Namespace, model: Path) -> dict[str, Figures]:
+    threads = ["--threads", str(args.threads)]
+    commands: dict[str, Command] = {
+        "xnngraph": [args.tool, "bench", model, "--json", "--prefill", "128", "--decode", "64", *threads]
+    }
+    for peer in json.loads((args.llm_peers / "peers.json").read_text()):
+        commands[peer] = [sys.executable, HERE / "peers_llm.py", "time", args.llm_peers, "--peer", peer, *threads]
+    results: dict[str, Figures] = {name: {} for name in commands}
+    for _ in range(2):
+        for name, command in commands.items():
+            report = json.loads(output(command).splitlines()[-1])
+            keep_best(
+                results[name], {key: report[key] for key in ("prefill_tok_s", "decode_tok_s", "load_ms", "rss_mb")}
+            )
+    return results
+
+
+def measure(args: argparse.Namespace, case: Path) -> dict[str, Figures]:
+    output([args.tool, "lower", case / "model.pt2", "-o", case / "model.xnng"])
     if case.name == "smollm2_8da4w":
-        ours += ["--prefill", "128", "--decode", "64"]
-        script, folder, peers = (
-            "peers_llm.py",
-            args.llm_peers,
-            tuple(json.loads((args.llm_peers / "peers.json").read_text())),
-        )
-    else:
-        ours.insert(3, case / "in0.npz")
-        script, folder, peers = "peers.py", case, ("executorch", "onnxruntime")
-    return ours, {peer: [sys.executable, HERE / script, "time", folder, "--peer", peer, *threads] for peer in peers}
+        return race_decoders(args, case / "model.xnng")
+    peers = [peer for peer, record in json.loads((case / "peers.json").read_text()).items() if "error" not in record]
+    return race({engine: (case, engine) for engine in ("xnngraph", *peers)}, args.threads, args.rounds)
 
 
-def best(samples: list[Figures], key: str) -> float:
-    values = [sample[key] for sample in samples]
-    return max(values) if key.endswith("_tok_s") else min(values)
-
-
-def measure(args: argparse.Namespace, case: Path) -> dict[str, float]:
-    """Prints one row per figure and returns the ratios."""
-    mine: list[Figures] = []
-    cached: list[Figures] = []
-    theirs: dict[str, list[Figures]] = {}
-    with tempfile.TemporaryDirectory() as scratch:
-        ours, peers = commands(args, case, Path(scratch))
-        for _ in range(args.rounds):
-            mine.append(json.loads(output(ours)))
-            for peer, command in peers.items():
-                theirs.setdefault(peer, []).append(json.loads(output(command).splitlines()[-1]))
-        for _ in range(2):  # The first run fills the cache.
-            cached.append(json.loads(output([*ours, "--cache", Path(scratch) / "cache"])))
-    first_peer = next(iter(theirs.values()))[0]
-    rows = [(key, key, best(mine, key)) for key in (*SPEED, "load_ms", "rss_mb") if key in first_peer]
-    ratios = {}
-    for label, key, value in [*rows, ("cached_load_ms", "load_ms", cached[-1]["load_ms"])]:
-        by_peer = {peer: best(samples, key) for peer, samples in theirs.items()}
-        rate = key.endswith("_tok_s")
-        peer = sorted(by_peer, key=lambda name: by_peer[name], reverse=rate)[0]
-        ratios[label] = value / by_peer[peer] if rate else by_peer[peer] / value
-        print(
-            f"| {case.name} | {label} | {value:.2f} | {by_peer[peer]:.2f} | {peer} | {ratios[label]:.2f} |", flush=True
-        )
-    return ratios
-
-
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tool", type=Path)
     parser.add_argument("cases", type=Path, nargs="+")
     parser.add_argument("--llm-peers", type=Path)
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument(
-        "--least",
-        nargs="*",
-        default=[],
-        metavar="FIGURE=RATIO",
-        help="fail below these; FIGURE is a row's name, or `mean` for the speeds' geometric mean",
-    )
+    parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
     if not args.llm_peers and any(case.name == "smollm2_8da4w" for case in args.cases):
         parser.error("smollm2_8da4w needs --llm-peers")
-
-    print("| Model | Figure | xnngraph | Best peer | Which | Ratio |\n|---|---|---|---|---|---|")
-    ratios = {(case.name, key): ratio for case in args.cases for key, ratio in measure(args, case).items()}
-    mean = statistics.geometric_mean(ratio for (_, key), ratio in ratios.items() if key in SPEED)
-    ratios["all", "mean"] = mean
-    least = {key: float(value) for key, value in (item.split("=") for item in args.least)}
-    short = [f"{name} {key} {ratio:.2f}" for (name, key), ratio in ratios.items() if ratio < least.get(key, 0)]
-    print(f"speed over the best peer, geometric mean: {mean:.2f}" + (f"; short: {', '.join(short)}" if short else ""))
-    return int(bool(short))
+    for case in args.cases:
+        for engine, figures in measure(args, case).items():
+            print(json.dumps({"model": case.name, "engine": engine, "threads": args.threads, **figures}), flush=True)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

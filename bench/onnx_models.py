@@ -9,18 +9,16 @@ ONNX file is ahead. Run it on an idle machine.
 """
 
 import argparse
-import json
-import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import onnx
-from compare import HERE, Command, output
+from compare import output, race
+from engines import Arrays, arrays, onnxruntime_runtime, sqnr_db
 from huggingface_hub import hf_hub_download
-from peers import Arrays, arrays, onnxruntime_runtime, sqnr_db
 
 RANDOM = np.random.default_rng(0)
 
@@ -90,15 +88,17 @@ def agreement(tool: Path, path: Path, call: Arrays, chaos: tuple[str, str] | Non
     return f"{sqnr_db([our_before], [before]):.0f} dB before its spectrum, {rest:.0f} dB after"
 
 
-def bench_command(args: argparse.Namespace, model: Path, call: Path, lowered: Path) -> Command:
-    output([args.tool, "lower", model, "-o", lowered])
-    return [args.tool, "bench", lowered, call, "--json", "--threads", str(args.threads)]
+def make_case(tool: Path, model: Path, call: Arrays, case: Path) -> Path:
+    case.mkdir(exist_ok=True)
+    output([tool, "lower", model, "-o", case / "model.xnng"])
+    np.savez(case / "in0.npz", *call)
+    return case
 
 
-def race(name: str, commands: Sequence[Command], rounds: int, remark: str) -> None:
-    times = [[json.loads(output(each))["min_ms"] for each in commands] for _ in range(rounds)]
-    ours, other = np.min(times, 0)
-    print(f"| {name} | {ours:.2f} | {other:.2f} | {other / ours:.2f} | {remark} |", flush=True)
+def print_race(args: argparse.Namespace, name: str, ours: Path, other: tuple[Path, str], remark: str) -> None:
+    results = race({"xnngraph": (ours, "xnngraph"), "other": other}, args.threads, args.rounds)
+    our_ms, other_ms = (figures["min_ms"] for figures in results.values())
+    print(f"| {name} | {our_ms:.2f} | {other_ms:.2f} | {other_ms / our_ms:.2f} | {remark} |", flush=True)
 
 
 def hub(args: argparse.Namespace, scratch: Path) -> None:
@@ -109,22 +109,24 @@ def hub(args: argparse.Namespace, scratch: Path) -> None:
             continue
         folder = args.folders[0] / model.repository.split("/")[1]
         path = Path(hf_hub_download(model.repository, model.file, local_dir=folder)).resolve()
-        case = scratch / name
-        case.mkdir()
+        case = make_case(args.tool, path, call, scratch / name)
         (case / "onnxruntime.onnx").symlink_to(path)
-        np.savez(case / "in0.npz", *call)
-        peer: Command = [sys.executable, HERE / "peers.py", "time", case, "--peer", "onnxruntime"]
-        ours = bench_command(args, path, case / "in0.npz", scratch / "model.xnng")
-        remark = agreement(args.tool, path, call, model.chaos, scratch)
-        race(name, [ours, [*peer, "--threads", str(args.threads)]], args.rounds, remark)
+        print_race(args, name, case, (case, "onnxruntime"), agreement(args.tool, path, call, model.chaos, scratch))
 
 
 def twins(args: argparse.Namespace, scratch: Path) -> None:
     print("| Model | From ONNX, ms | From .pt2, ms | Ratio | SQNR against ONNX Runtime |\n|---|---|---|---|---|")
     for case in (case for case in args.folders if (case / "onnxruntime.onnx").exists()):
-        models = case / "onnxruntime.onnx", case / "model.pt2"
-        commands = [bench_command(args, model, case / "in0.npz", scratch / f"{model.stem}.xnng") for model in models]
-        race(case.name, commands, args.rounds, agreement(args.tool, models[0], arrays(case / "in0.npz"), None, scratch))
+        call = arrays(case / "in0.npz")
+        ours = make_case(args.tool, case / "onnxruntime.onnx", call, scratch / "onnx")
+        twin = make_case(args.tool, case / "model.pt2", call, scratch / "pt2")
+        print_race(
+            args,
+            case.name,
+            ours,
+            (twin, "xnngraph"),
+            agreement(args.tool, case / "onnxruntime.onnx", call, None, scratch),
+        )
 
 
 def main() -> None:
@@ -134,7 +136,7 @@ def main() -> None:
     parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--only", nargs="+", choices=MODELS)
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         (hub if args.what == "hub" else twins)(args, Path(scratch))

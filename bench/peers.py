@@ -1,14 +1,8 @@
-"""Build and time the peers, ExecuTorch and ONNX Runtime, on cases from export_zoo.py.
+"""Prepares the peers for cases from export_zoo.py: peers.py prepare CASE_DIR... [--peer PEER]
 
-  peers.py prepare CASE_DIR... [--peer PEER]
-      Writes executorch.pte, onnxruntime.onnx and peers.json into each case.
-  peers.py time CASE_DIR --peer PEER --threads N
-      Prints one JSON line for the call in0.npz.
-
-For a quantized case ONNX Runtime quantizes the float twin itself, so the want files and the
-bar do not apply to it: compare the peers by sqnr_db_against_float. ExecuTorch is measured
-through its Python wheel. Its load_ms and rss_mb include an arena sized for the largest
-dynamic shape, and its rss_mb includes mapped pages of the file.
+It writes each peer's file into the case, with peers.json, and float0.npz: the float model's answer to the first call.
+For a quantized case ONNX Runtime quantizes the float twin itself, in the way that suits its kernels. OpenVINO reads ONNX
+Runtime's file. MNN converts that, for the float models that take images.
 
 Linux only. Heavy imports are inside the functions so that they can be timed apart.
 """
@@ -16,7 +10,7 @@ Linux only. Heavy imports are inside the functions so that they can be timed apa
 import argparse
 import json
 import os
-import statistics
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -27,36 +21,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from engines import ENGINES, arrays, onnxruntime_session, sqnr_db
 from process import memory_mb
 
-Arrays = Sequence[np.ndarray]
 Record = dict[str, Any]
-Run = Callable[[Arrays], Arrays]
-Load = Callable[[Path], Run]
 Lower = Callable[[Path, Path], Callable[[], Record]]  # Returns a function describing the result.
-
-ARTIFACTS = {"executorch": "executorch.pte", "onnxruntime": "onnxruntime.onnx"}
-
-
-def arrays(path: Path) -> list[np.ndarray]:
-    with np.load(path) as npz:
-        return [npz[f"arr_{i}"] for i in range(len(npz.files))]
+PEERS = [name for name in ENGINES if name != "xnngraph"]
 
 
 def cpu_s() -> float:
     return sum(os.times()[:4])  # With children: ExecuTorch runs flatc.
-
-
-def sqnr_db(got: Arrays, want: Arrays) -> float:
-    """Of the worst output, capped at 200 dB."""
-    worst = 200.0
-    for g, w in zip(got, want, strict=True):
-        if g.shape != w.shape or not np.isfinite(g).all():
-            raise ValueError(f"output of shape {g.shape} is not finite or not of shape {w.shape}")
-        signal = w.astype(np.float64)
-        if noise := np.sum((g - signal) ** 2):
-            worst = min(worst, float(10 * np.log10(np.sum(signal**2) / noise)))
-    return round(worst, 1)
 
 
 # ExecuTorch
@@ -97,30 +71,6 @@ def executorch_lowering() -> Lower:
         return describe
 
     return lower
-
-
-def executorch_runtime(threads: int) -> Load:
-    import torch
-    from executorch.extension.pybindings import portable_lib as lib
-
-    import executorch.kernels.quantized  # noqa: F401  # isort: skip  For undelegated quantize ops.
-
-    torch.set_num_threads(threads)  # Its fallback matrix products call PyTorch's BLAS.
-    lib._unsafe_reset_threadpool(threads)
-    if lib._threadpool_get_thread_count() != threads:
-        raise RuntimeError(f"ExecuTorch did not accept {threads} threads")
-
-    def load(artifact: Path) -> Run:
-        program = lib._load_program(str(artifact), program_verification=lib.Verification.Minimal)
-        method = program.load_method("forward")
-
-        def run(inputs: Arrays) -> Arrays:
-            outputs = method.call([torch.from_numpy(a) for a in inputs], clone_outputs=False)
-            return [t.numpy() for t in outputs]  # Valid until the next call.
-
-        return run
-
-    return load
 
 
 # ONNX Runtime
@@ -182,29 +132,21 @@ def onnxruntime_lowering() -> Lower:
     return lower
 
 
-def onnxruntime_session(artifact: Path, threads: int, save_to: str = "") -> Any:
-    import onnxruntime as ort
-
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.inter_op_num_threads = 1
-    options.optimized_model_filepath = save_to
-    return ort.InferenceSession(artifact, options, providers=["CPUExecutionProvider"])
+# MNN
 
 
-def onnxruntime_runtime(threads: int) -> Load:
-    import onnxruntime  # noqa: F401
+def mnn_lowering() -> Lower:
+    import _tools  # MNN's converter, without the command that reports its use.
 
-    def load(artifact: Path) -> Run:
-        session = onnxruntime_session(artifact, threads)
-        names = [value.name for value in session.get_inputs()]
-        return lambda inputs: session.run(None, dict(zip(names, inputs, strict=True)))
+    def lower(source: Path, artifact: Path) -> Callable[[], Record]:
+        onnx_file = artifact.with_name(ENGINES["onnxruntime"].artifact)
+        _tools.mnnconvert(["", "-f", "ONNX", "--modelFile", str(onnx_file), "--MNNModel", str(artifact)])
+        return dict
 
-    return load
+    return lower
 
 
-LOWERINGS = {"executorch": executorch_lowering, "onnxruntime": onnxruntime_lowering}
-RUNTIMES = {"executorch": executorch_runtime, "onnxruntime": onnxruntime_runtime}
+LOWERINGS = {"executorch": executorch_lowering, "onnxruntime": onnxruntime_lowering, "mnn": mnn_lowering}
 
 
 # Steps. Each needs a fresh process.
@@ -215,7 +157,7 @@ def lower_step(case: Path, peer: str, source: Path) -> Record:
     wall0, cpu0 = time.perf_counter(), cpu_s()
     lower = LOWERINGS[peer]()
     wall1, cpu1, imported_mb = time.perf_counter(), cpu_s(), memory_mb("VmRSS")
-    artifact = case / ARTIFACTS[peer]
+    artifact = case / ENGINES[peer].artifact
     describe = lower(source, artifact)
     cost = {
         "import_wall_s": wall1 - wall0,
@@ -230,44 +172,8 @@ def lower_step(case: Path, peer: str, source: Path) -> Record:
 
 
 def check_step(case: Path, peer: str, source: Path) -> Record:
-    """Run every call on one loaded model. `source` is the float twin, if there is one."""
-    run = RUNTIMES[peer](1)(case / ARTIFACTS[peer])
-    bar = json.loads((case / "case.json").read_text())
-    record: Record = {"sqnr_db_per_call": [], "meets_bar": True}
-    for i in range(len(list(case.glob("in*.npz")))):
-        got, want = run(arrays(case / f"in{i}.npz")), arrays(case / f"want{i}.npz")
-        db = sqnr_db(got, want)
-        record["sqnr_db_per_call"].append(db)
-        if "min_sqnr_db" in bar:
-            record["meets_bar"] &= db >= bar["min_sqnr_db"]
-        else:
-            record["meets_bar"] &= all(
-                np.allclose(g, w, bar["rtol"], bar["atol"]) for g, w in zip(got, want, strict=True)
-            )
-        if i == 0 and source != case:
-            record["sqnr_db_against_float"] = sqnr_db(got, arrays(source / "want0.npz"))
-    return {"sqnr_db": record["sqnr_db_per_call"][0], **record}
-
-
-def time_step(case: Path, peer: str, threads: int, seconds: float = 3.0) -> Record:
-    """rss_mb is the growth from just before the load to after the runs."""
-    load, inputs = RUNTIMES[peer](threads), arrays(case / "in0.npz")
-    before_mb, start = memory_mb("VmRSS"), time.perf_counter()
-    run = load(case / ARTIFACTS[peer])
-    loaded = time.perf_counter()
-    runs: list[float] = []
-    while len(runs) < 6 or sum(runs[1:]) < seconds:
-        begin = time.perf_counter()
-        run(inputs)
-        runs.append(time.perf_counter() - begin)
-    result = {
-        "load_ms": (loaded - start) * 1e3,
-        "first_ms": runs[0] * 1e3,
-        "min_ms": min(runs[1:]) * 1e3,
-        "median_ms": statistics.median(runs[1:]) * 1e3,
-        "rss_mb": memory_mb("VmRSS") - before_mb,
-    }
-    return {key: round(value, 3) for key, value in result.items()}
+    run = ENGINES[peer].start(1)(case / ENGINES[peer].artifact)
+    return {"sqnr_db": sqnr_db(run(arrays(case / "in0.npz")), arrays(source / "want0.npz"))}
 
 
 # Driver
@@ -280,7 +186,7 @@ def in_subprocess(step: str, case: Path, peer: str, source: Path) -> Record:
         done = subprocess.run([*command, "--source", source.resolve()], capture_output=True, text=True, cwd=scratch)
     if done.returncode:
         return {"error": f"{step} exited with {done.returncode}: {done.stderr[-2000:]}"}
-    return json.loads(done.stdout.splitlines()[-1])
+    return json.loads(next(line for line in done.stdout.splitlines()[::-1] if line.startswith("{")))
 
 
 def write_float_twin(name: str, folder: Path) -> None:
@@ -295,7 +201,8 @@ def write_float_twin(name: str, folder: Path) -> None:
     (folder / "case.json").write_text(json.dumps({"quantize": ZOO[name].quantization}))
 
 
-def prepare(case: Path, peers: Sequence[str]) -> bool:
+def prepare(case: Path, peers: Sequence[str]) -> None:
+    """A peer that cannot take the model has its error recorded."""
     report = case / "peers.json"
     records = json.loads(report.read_text()) if report.exists() else {}
     with tempfile.TemporaryDirectory() as scratch:
@@ -303,38 +210,34 @@ def prepare(case: Path, peers: Sequence[str]) -> bool:
         if "min_sqnr_db" in json.loads((case / "case.json").read_text()):
             twin = Path(scratch)
             write_float_twin(case.resolve().name, twin)
+        shutil.copy(twin / "want0.npz", case / "float0.npz")
         for peer in peers:
-            (case / ARTIFACTS[peer]).unlink(missing_ok=True)
-            record = in_subprocess("lower", case, peer, twin if peer == "onnxruntime" else case)
+            if peer == "mnn" and (twin != case or arrays(case / "in0.npz")[0].ndim != 4):
+                continue
+            record: Record = {}
+            if peer in LOWERINGS:
+                (case / ENGINES[peer].artifact).unlink(missing_ok=True)
+                record = in_subprocess("lower", case, peer, twin if peer == "onnxruntime" else case)
             if "error" not in record:
                 record |= in_subprocess("check", case, peer, twin)
             records[peer] = record
             report.write_text(json.dumps(records, indent=2) + "\n")
             print(case.name, peer, record.get("error") or f"{record['sqnr_db']} dB", flush=True)
-    return all("error" not in records[peer] for peer in peers)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    commands = parser.add_subparsers(dest="command", required=True, metavar="{prepare,time}")
-    for name in ("prepare", "time", "lower", "check"):
-        command = commands.add_parser(name)
-        command.add_argument("case", type=Path, nargs="+" if name == "prepare" else None)
-        command.add_argument("--peer", choices=ARTIFACTS, required=name != "prepare")
-        if name == "time":
-            command.add_argument("--threads", type=int, default=1)
-        elif name != "prepare":
-            command.add_argument("--source", type=Path, required=True)
+    parser.add_argument("step", choices=["prepare", "lower", "check"], metavar="prepare")
+    parser.add_argument("cases", type=Path, nargs="+")
+    parser.add_argument("--peer", choices=PEERS, action="append")
+    parser.add_argument("--source", type=Path, help=argparse.SUPPRESS)
     args = parser.parse_args()
-    if args.command == "prepare":
-        peers = [args.peer] if args.peer else list(ARTIFACTS)
-        prepared = [prepare(case, peers) for case in args.case]
-        sys.exit(0 if all(prepared) else 1)
-    elif args.command == "time":
-        print(json.dumps(time_step(args.case, args.peer, args.threads)))
-    else:
-        step = lower_step if args.command == "lower" else check_step
-        print(json.dumps(step(args.case, args.peer, args.source)))
+    for case in args.cases:
+        if args.step == "prepare":
+            prepare(case, args.peer or PEERS)
+        else:
+            step = lower_step if args.step == "lower" else check_step
+            print("\n" + json.dumps(step(case, args.peer[0], args.source)), flush=True)
 
 
 if __name__ == "__main__":

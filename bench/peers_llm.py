@@ -6,6 +6,7 @@
 Every peer gets 4-bit weights in groups of 32, the embedding and the output layer included:
   executorch          ExecuTorch's own Llama definition, with its attention and cache operators
   llama.cpp           a GGUF file, all Q4_0
+  genai               onnxruntime-genai's own builder, with int8 activations
 
 `prepare` writes the models and peers.json.
 ExecuTorch takes a quarter of an hour: --peer builds just one.
@@ -39,6 +40,7 @@ REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FILES = {
     "executorch": "tuned.pte",
     "llama.cpp": "q4_0.gguf",
+    "genai": "genai/model.onnx.data",
 }
 MAX_CONTEXT = 1024
 PROMPT_TOKENS = 128
@@ -87,6 +89,12 @@ def hub_file(name: str) -> Path:
     from huggingface_hub import hf_hub_download
 
     return Path(hf_hub_download(REPO, name))
+
+
+def hub_folder() -> Path:
+    return [hub_file(name) for name in ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")][
+        0
+    ].parent
 
 
 def checkpoint() -> tuple[Json, dict[str, Any]]:
@@ -197,6 +205,18 @@ def write_gguf(
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+
+
+def build_genai(output: Path) -> None:
+    options = [
+        "int4_accuracy_level=4",
+        "int4_block_size=32",
+        "int4_op_types_to_quantize=MatMul/Gather",
+        "hf_token=false",
+    ]
+    with tempfile.TemporaryDirectory() as scratch:
+        builder = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-i", hub_folder(), "-c", scratch]
+        run_measured([*builder, "-o", output.parent, "-p", "int4", "-e", "cpu", "--extra_options", *options])
 
 
 def delegation(pte: Path) -> Json:
@@ -315,17 +335,49 @@ def time_llama_cpp(model: Path, threads: int, repeats: int) -> Json:
     }
 
 
+def time_genai(data: Path, threads: int, repeats: int) -> Json:
+    import onnxruntime_genai as genai
+
+    config = genai.Config(str(data.parent))
+    config.overlay(json.dumps({"model": {"decoder": {"session_options": {"intra_op_num_threads": threads}}}}))
+    baseline, start = memory_mb("VmRSS"), time.perf_counter()
+    model = genai.Model(config)
+    load = time.perf_counter() - start
+
+    def once() -> tuple[float, float]:
+        parameters = genai.GeneratorParams(model)
+        parameters.set_search_options(max_length=MAX_CONTEXT)
+        generator = genai.Generator(model, parameters)
+        start = time.perf_counter()
+        generator.append_tokens(list(range(100, 100 + PROMPT_TOKENS)))
+        prefilled = time.perf_counter()
+        for token in range(300, 300 + DECODE_TOKENS):
+            generator.append_tokens([token])
+        return prefilled - start, time.perf_counter() - prefilled
+
+    prefill, decode = map(min, zip(*(once() for _ in range(repeats)), strict=True))
+    return {
+        "load_ms": load * 1000,
+        "prefill_tok_s": PROMPT_TOKENS / prefill,
+        "decode_tok_s": DECODE_TOKENS / decode,
+        "rss_mb": memory_mb("VmHWM") - baseline,
+    }
+
+
+BUILDERS = {"executorch": build_tuned, "llama.cpp": build_gguf, "genai": build_genai}
+TIMERS = {"executorch": time_executorch, "llama.cpp": time_llama_cpp, "genai": time_genai}
+
+
 def time_peer(folder: Path, peer: str, threads: int, repeats: int) -> Json:
     model = folder / FILES[peer]
     if not model.exists():
         sys.exit(f"{model} is missing: run `prepare` first")
     os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = str(threads)
-    if peer == "llama.cpp":
-        return time_llama_cpp(model, threads, repeats)
-    return time_executorch(model, threads, repeats)
+    return TIMERS[peer](model, threads, repeats)
 
 
 def main() -> None:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("command", choices=["prepare", "time", "build"], metavar="prepare|time")
     parser.add_argument("dir", type=Path)
@@ -338,7 +390,7 @@ def main() -> None:
     elif args.peer is None:
         parser.error("--peer is required")
     elif args.command == "build":  # What `prepare` runs and measures, one process per peer.
-        (build_tuned if args.peer == "executorch" else build_gguf)(args.dir / FILES[args.peer])
+        BUILDERS[args.peer](args.dir / FILES[args.peer])
     else:
         result = time_peer(args.dir, args.peer, args.threads, args.repeats)
         print(json.dumps({key: round(value, 1) for key, value in result.items()}))

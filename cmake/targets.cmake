@@ -23,29 +23,11 @@ set(xg_generated_dir "${PROJECT_BINARY_DIR}/generated")
 set(xg_empty_source "${xg_generated_dir}/empty.cc")
 file(CONFIGURE OUTPUT "${xg_empty_source}" CONTENT "")
 
-set(xg_warnings -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # GCC 12 raises these falsely inside std::string, std::optional and its own AVX-512 intrinsics.
-  list(APPEND xg_warnings -Wno-restrict -Wno-maybe-uninitialized)
-elseif(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 19)
-  # Raised inside GCC 12's std::stable_sort and its kin.
-  list(APPEND xg_warnings -Wno-deprecated-declarations)
-endif()
-if(XNNGRAPH_WERROR)
-  list(APPEND xg_warnings -Werror)
-endif()
-
-# A target's flavour sets its flags and its precompiled header.
-set(xg_lean_options -fno-exceptions -fno-rtti)
-set(xg_full_options "")
-set(xg_c_options -fvisibility=hidden)
-set(xg_test_options $<$<NOT:$<CONFIG:Debug>>:-O1>)
+include("${CMAKE_CURRENT_LIST_DIR}/compiler_options.cmake")
 
 function(xg_set_options target flavour)
-  # The last flag keeps executables and libraries alike, so that they can share a precompiled header.
-  target_compile_options(${target} PRIVATE
-    ${xg_warnings} ${xg_${flavour}_options} -ffunction-sections -fdata-sections -fPIC)
-  target_link_options(${target} PRIVATE $<IF:$<PLATFORM_ID:Darwin,iOS>,LINKER:-dead_strip,LINKER:--gc-sections>)
+  target_compile_options(${target} PRIVATE ${xg_warnings} ${xg_${flavour}_options} ${xg_code_options})
+  target_link_options(${target} PRIVATE ${xg_link_options})
 endfunction()
 
 function(xg_set_includes target)
@@ -87,7 +69,10 @@ endfunction()
 # xg_export_only(<shared library> <pattern>...) hides every other symbol, those of static dependencies included.
 function(xg_export_only target)
   set(script "${CMAKE_CURRENT_BINARY_DIR}/${target}.exports")
-  if(APPLE)
+  if(WIN32)
+    # Only what is marked for export, or listed in a .def file, is exported.
+    return()
+  elseif(APPLE)
     list(TRANSFORM ARGN PREPEND "_")
     list(JOIN ARGN "\n" patterns)
     file(CONFIGURE OUTPUT "${script}" CONTENT "${patterns}\n")
@@ -103,9 +88,29 @@ function(xg_export_only target)
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS "${script}")
 endfunction()
 
-# Every .cc file below a folder, so that adding a file needs no edit here.
+# The C functions that the public headers in a folder declare.
+function(xg_list_api header_folder out)
+  file(GLOB headers "${PROJECT_SOURCE_DIR}/${header_folder}/xnngraph/*.h")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
+  set(names "")
+  foreach(header IN LISTS headers)
+    file(READ "${header}" text)
+    string(REGEX MATCHALL "\nXNNG_API [^(]+" declarations "${text}")
+    list(TRANSFORM declarations REPLACE ".*[ *]" "")
+    list(APPEND names ${declarations})
+  endforeach()
+  set(${out} ${names} PARENT_SCOPE)
+endfunction()
+
+# Every .cc file below a folder, so that adding a file needs no edit here. A folder posix/ or windows/ is for those
+# systems alone.
 function(xg_glob_sources out folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${folder}/*.cc")
+  if(WIN32)
+    list(FILTER sources EXCLUDE REGEX "/posix/[^/]*$")
+  else()
+    list(FILTER sources EXCLUDE REGEX "/windows/[^/]*$")
+  endif()
   if(NOT sources)
     set(sources "${xg_empty_source}")
   endif()

@@ -6,6 +6,7 @@
 
 #include "base/checked.h"
 #include "base/error.h"
+#include "base/os/paths.h"
 #include "executorch/pte.h"
 #include "schema/require.h"
 
@@ -93,7 +94,7 @@ bool looks_like_pte(Bytes bytes) {
          std::ranges::all_of(identifier.substr(2), [](char letter) { return letter >= '0' && letter <= '9'; });
 }
 
-PteFile::PteFile(const std::string& path) : own_{path, or_throw(MappedFile::open(path))} {
+PteFile::PteFile(const std::string& path) : own_{path_of(path), or_throw(MappedFile::open(path))} {
   const Bytes file = own_.file.bytes();
   XG_REQUIRE(looks_like_pte(file), "not a .pte file");
   if (tag_at(file, kIdentifierAt) != et::ProgramIdentifier()) {
@@ -127,7 +128,7 @@ Bytes PteFile::constant(uint32_t index, uint64_t size) const {
 }
 
 PteFile::Source PteFile::open_data_file(const fs::path& path) try {
-  Source source{path, or_throw(MappedFile::open(path))};
+  Source source{path, or_throw(MappedFile::open(xg::text_of(path)))};
   const Bytes file = source.file.bytes();
   XG_REQUIRE(tag_at(file, kIdentifierAt) == "FT01" && tag_at(file, kHeaderAt) == "FH01", "not a .ptd file");
   const uint64_t end =
@@ -137,7 +138,7 @@ PteFile::Source PteFile::open_data_file(const fs::path& path) try {
   source.named = find_named(source.segments, root.named_data());
   return source;
 } catch (const Error& error) {
-  fail(error.code(), path.string(), ": ", error.what());
+  fail(error.code(), xg::text_of(path), ": ", error.what());
 }
 
 void PteFile::open_neighbours() {
@@ -171,8 +172,8 @@ std::optional<Bytes> PteFile::find_in_neighbours(std::string_view key) const {
     if (!source.named.contains(key)) continue;
     // Keys may be no more than parameters' names, which different models share.
     XG_REQUIRE(holder == nullptr || std::ranges::equal(holder->named.at(key), source.named.at(key)), "both ",
-               holder->path.string(), " and ", source.path.string(), " have data named \"", printable(key),
-               "\"; give the right one the name ", fs::path(own_.path).replace_extension(".ptd").string());
+               xg::text_of(holder->path), " and ", xg::text_of(source.path), " have data named \"", printable(key),
+               "\"; give the right one the name ", xg::text_of(fs::path(own_.path).replace_extension(".ptd")));
     holder = &source;
   }
   return holder == nullptr ? std::nullopt : std::optional(holder->named.at(key));

@@ -1,5 +1,5 @@
-// Products are quick when they have many output channels. This gives more of them to two kinds of layers over one axis,
-// of which vocoders are made.
+// Products are quick when they have many output channels. This gives more of them to transposed convolutions, and
+// to the narrow layers over one axis with which vocoders end.
 
 #include "graph/compose/arithmetic.h"
 #include "graph/compose/movement.h"
@@ -15,31 +15,50 @@ constexpr int64_t kLeastDepth = 16;  // Of the input's channels.
 constexpr int64_t kMostNarrowChannels = 2;
 constexpr int64_t kMostNarrowTaps = 16;
 
-bool is_over_one_axis(Value node, const Window& window, int64_t groups) {
+bool is_plain_and_deep(Value node, int64_t groups) {
   const Value weight = node->input(1);
   const Value bias = node->optional_input(2);
   // A weight that is stored in fewer bits must keep the form that says so.
   return node->dtype == DType::kF32 && groups == 1 && weight->is_constant && !weight->is<Dequantize>() &&
          !weight->is<Cast>() && (bias == nullptr || bias->is_constant) && !node->input(0)->is<Dequantize>() &&
-         weight->shape[3].value() >= kLeastDepth && window.size[0] == 1 && node->shape[1] == 1 &&
-         node->input(0)->shape[1] == 1;
+         weight->shape[3].value() >= kLeastDepth;
 }
 
-// Each of the `stride` results between two inputs becomes channels of a plain convolution.
+bool is_over_one_axis(Value node, const Window& window) {
+  return window.size[0] == 1 && node->shape[1] == 1 && node->input(0)->shape[1] == 1;
+}
+
+// Each of the results between two inputs becomes channels of a plain convolution.
 Value by_phases(Rewriter& r, Value node, const ConvTranspose& op) {
-  const Window& window = op.window;
-  const int64_t stride = window.stride[1];
-  const int64_t taps = window.size[1] / stride;
-  if (stride == 1 || window.size[1] % stride != 0 || window.dilation[1] != 1 || op.output_padding[1] > window.after[1])
-    return nullptr;
-  const Shape& from = node->input(1)->shape;
-  const Value phases = r.move_axis(r.flip(r.reshape(node->input(1), {from[0], taps, stride, from[3]}), 1), 2, 0);
+  Window window = op.window;
+  if (is_over_one_axis(node, window)) {
+    window.stride[0] = window.dilation[0] = 1;
+  } else if (!node->shape[1].is_static() || !node->shape[2].is_static()) {
+    return nullptr;  // An XNNGraph could not reshape the result.
+  }
+  Window::Pair taps{};
+  for (const int axis : {0, 1}) {
+    taps[axis] = window.size[axis] / window.stride[axis];
+    if (window.size[axis] % window.stride[axis] != 0 || window.dilation[axis] != 1 ||
+        op.output_padding[axis] > window.after[axis])
+      return nullptr;
+  }
+  const auto [down, across] = window.stride;
+  if (down * across == 1) return nullptr;
+  const Size channels = node->shape[3];
+  const Size depth = node->input(0)->shape[3];
+  const Value split = r.reshape(node->input(1), {channels, taps[0], down, taps[1], across, depth});
+  const Value phases = r.permute(r.flip(r.flip(split, 1), 3), {2, 4, 0, 1, 3, 5});
   const Value bias = node->optional_input(2);
-  const Conv conv = {{.size = {1, taps}, .before = {0, taps - 1}, .after = {0, taps - 1}}};
-  const Value wide = r.make(conv, {node->input(0), r.reshape(phases, {from[0] * stride, 1, taps, from[3]}),
-                                   bias != nullptr ? compose::repeated(r, bias, 0, stride, false) : nullptr});
-  const Value all = r.reshape(wide, {wide->shape[0], 1, wide->shape[2] * stride, from[0]});
-  return r.slice(all, 2, window.before[1], node->shape[2]);
+  const Window::Pair padding = {taps[0] - 1, taps[1] - 1};
+  const Value wide = r.make(Conv{{.size = taps, .before = padding, .after = padding}},
+                            {node->input(0), r.reshape(phases, {channels * down * across, taps[0], taps[1], depth}),
+                             bias != nullptr ? compose::repeated(r, bias, 0, down * across, false) : nullptr});
+  const Shape& from = wide->shape;
+  const Value lines =
+      down == 1 ? wide : r.move_axis(r.reshape(wide, {from[0], from[1], from[2], down, channels * across}), 3, 2);
+  const Value all = r.reshape(lines, {from[0], from[1] * down, from[2] * across, channels});
+  return r.slice(r.slice(all, 1, window.before[0], node->shape[1]), 2, window.before[1], node->shape[2]);
 }
 
 // Each tap becomes a channel of one product, and those are shifted and added.
@@ -59,11 +78,13 @@ Value by_taps(Rewriter& r, Value node, const Window& window) {
 }
 
 Value widen(Rewriter& r, Value node) {
-  if (const auto* op = node->as<ConvTranspose>(); op != nullptr && is_over_one_axis(node, op->window, op->groups)) {
+  if (const auto* op = node->as<ConvTranspose>(); op != nullptr && is_plain_and_deep(node, op->groups)) {
     return by_phases(r, node, *op);
   }
   const auto* op = node->as<Conv>();
-  return op != nullptr && is_over_one_axis(node, op->window, op->groups) ? by_taps(r, node, op->window) : nullptr;
+  return op != nullptr && is_plain_and_deep(node, op->groups) && is_over_one_axis(node, op->window)
+             ? by_taps(r, node, op->window)
+             : nullptr;
 }
 
 }  // namespace

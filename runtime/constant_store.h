@@ -11,16 +11,17 @@
 
 namespace xg::runtime {
 
-// Writes F16 or BF16 numbers as F32.
-void widen(Bytes narrow, DType dtype, std::byte* wide);
+// A constant as code that reads numbers needs it: aligned, which in an APK it may not be, and widened unless
+// `stored_as` is kF32. If that takes a copy, `copy` holds it.
+Result<Bytes> make_readable(Bytes bytes, DType stored_as, Pages& copy);
 
 // The home of all that a model reads as it is, after it has loaded. What lies in its file is copied out.
 class ConstantStore {
  public:
   explicit ConstantStore(const MappedFile& file) : file_(file) {}
 
-  // `stored_as` is kF32 for bytes that are used as they are.
-  Result<Bytes> keep(Bytes bytes, DType stored_as = DType::kF32);
+  // Bytes in the caller's memory stay there if they are aligned. `stored_as` is kF32 for those that are not widened.
+  Result<Bytes> keep(Bytes bytes, size_t alignment, DType stored_as = DType::kF32);
   // For a constant that only gathers read. Null if it is better kept whole.
   Result<const PagedTable*> page(Bytes bytes);
 

@@ -4,8 +4,19 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 cache_dir="${XNNGRAPH_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/xnngraph}"
 
-as_root() {
-  if [[ $EUID -eq 0 ]]; then "$@"; else sudo "$@"; fi
+# Asks before it uses sudo. XNNGRAPH_SUDO=yes answers in advance.
+install_packages() {
+  local command="apt-get update -qq" answer=${XNNGRAPH_SUDO:-}
+  if [[ $# -gt 0 ]]; then command+=" && apt-get install -y -qq --no-install-recommends $*"; fi
+  if [[ $EUID -eq 0 ]]; then
+    echo "Running $command" >&2
+    DEBIAN_FRONTEND=noninteractive sh -c "$command"
+    return
+  fi
+  echo "This needs, as root:  $command" >&2
+  if [[ -z $answer && -t 0 ]]; then read -r -p "Run it with sudo? [y/N] " answer; fi
+  [[ $answer == [yY] || $answer == yes ]] || { echo "Run that, and then this script again." >&2; exit 1; }
+  sudo env DEBIAN_FRONTEND=noninteractive sh -c "$command"
 }
 
 # Installs those of the named Debian packages that are missing. Other systems must have their equivalents already.
@@ -16,13 +27,7 @@ require_packages() {
     [[ "$(dpkg-query -W -f '${Status}' "$package" 2> /dev/null)" == *"ok installed" ]] || missing+=("$package")
   done
   # The package lists also tell CMake where the mirror is, from which it downloads the dependencies.
-  if [[ ${#missing[@]} -gt 0 || -z "$(apt-get indextargets)" ]]; then
-    as_root apt-get update -qq
-  fi
-  if [[ ${#missing[@]} -gt 0 ]]; then
-    echo "Installing ${missing[*]}" >&2
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
-  fi
+  if [[ ${#missing[@]} -gt 0 || -z "$(apt-get indextargets)" ]]; then install_packages "${missing[@]}"; fi
 }
 
 require_build_tools() {
@@ -55,6 +60,17 @@ use_python_tools() {
     cp "$requirements" "$environment/requirements.txt"
   fi
   PATH="$environment/bin:$PATH"
+}
+
+# Puts Emscripten on the PATH, from conda-forge if it is not there and micromamba is.
+use_emscripten() {
+  command -v emcmake > /dev/null && return
+  local environment="$cache_dir/emscripten-env"
+  if [[ ! -e "$environment/bin/emcmake" ]]; then
+    command -v micromamba > /dev/null || { echo "This needs Emscripten 4 on the PATH, or micromamba." >&2; exit 1; }
+    micromamba create --yes --quiet --prefix "$environment" --channel conda-forge emscripten=4.0.9
+  fi
+  PATH="$PATH:$environment/bin"
 }
 
 # The files that match the given patterns and that git tracks or would track, one a line.

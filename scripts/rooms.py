@@ -27,7 +27,9 @@ MAY_INCLUDE = {
     "bindings/python": "formats lowering runtime/api tasks/text/settings.h tools",
 }
 OWN_SYSTEM_CALLS = "base/os"
-SYSTEM_HEADERS = re.compile(r"(sys|mach|linux)/.*|(dirent|dlfcn|fcntl|link|malloc|pthread|sched|unistd)\.h")
+SYSTEM_HEADERS = re.compile(
+    r"(sys|mach|linux)/.*|(dirent|dlfcn|fcntl|io|link|malloc|process|pthread|sched|unistd|windows)\.h"
+)
 
 
 def lies_in(path: str, rooms: list[str]) -> bool:

@@ -3,7 +3,7 @@
 # With --subdirectory, also builds them with add_subdirectory, which compiles the runtime again.
 source "$(dirname "$0")/common.sh"
 require_build_tools
-require_packages libstb-dev
+require_packages libstb-dev pkg-config
 use_python_tools test
 
 scratch="$PWD/build/package"
@@ -32,6 +32,27 @@ build_project examples/cpp example
 [[ -n $(echo Hello | "$scratch/example/chat" test/tasks/generation/fixtures/float.xnng) ]]
 build_project test/package installed -DCALLS="$scratch/calls"
 ctest --test-dir "$scratch/installed" --output-on-failure --no-tests=error
+for name in xnnpack pcre2 xgrammar; do grep -q "==== $name:" "$scratch"/prefix/share/doc/xnngraph/THIRD_PARTY_NOTICES; done
+
+# With pkg-config, and with the whole of another XNNPACK in the same program.
+export PKG_CONFIG_PATH=${library%/*}/pkgconfig
+other=$(< build/release/prefixes/xnnpack)/lib
+read -r -a flags < <(pkg-config --static --cflags --libs xnngraph_tasks)
+cc test/package/replay.c -o "$scratch/beside" -Wl,-u,xnng_generator_create \
+  -Wl,--whole-archive "$other"/lib{XNNPACK,microkernels-prod,cpuinfo,pthreadpool}.a -Wl,--no-whole-archive -static "${flags[@]}" \
+  2> >(grep -v "in statically linked\|in function" >&2)
+"$scratch/beside" "$scratch/calls"
+
+# A parent project's XNNPACK is taken only if it has the API that we use.
+configure_beside() {
+  cmake -S test/package -B "$scratch/parent" -G Ninja -DAS_SUBDIRECTORY=ON -DOWN_XNNPACK="$1" --fresh 2>&1
+}
+mkdir "$scratch/old"
+cp "$other"/../include/{cpuinfo,pthreadpool,xnnpack}.h "$scratch/old"
+configure_beside "$scratch/old" > /dev/null
+sed -i 's/xnn_define_unary/xnn_define_abs_and_kin/' "$scratch/old/xnnpack.h"
+grep -q "does not have the API" < <(configure_beside "$scratch/old")
+
 if [[ "${1:-}" == --subdirectory ]]; then
   build_project test/package subdirectory -DCALLS="$scratch/calls" -DAS_SUBDIRECTORY=ON
   ctest --test-dir "$scratch/subdirectory" --output-on-failure --no-tests=error

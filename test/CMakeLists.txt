@@ -7,13 +7,18 @@ set(graph_links xg_graph)
 set(importers_links xg_importers)
 set(tasks_links xg_tasks)
 
+if(EMSCRIPTEN)
+  add_link_options(${xg_link_options} -sNODERAWFS -sEXIT_RUNTIME)
+endif()
+
 function(xg_configure_test target)
   xg_configure_target(${target} test)
   target_compile_definitions(${target} PRIVATE XG_TEST_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
   target_link_libraries(${target} PUBLIC ${ARGN} xg::googletest)
 endfunction()
 
-if(XNNGRAPH_BUILD_LOWERING)
+# Those need a POSIX shell and signals.
+if(XNNGRAPH_BUILD_LOWERING AND NOT WIN32)
   xg_glob_sources(sources test/support)
   add_library(xg_test_support STATIC ${sources})
   xg_configure_test(xg_test_support xg_tools)
@@ -57,3 +62,6 @@ file(GLOB golden_files CONFIGURE_DEPENDS golden/*.xnng)
 add_executable(golden_test golden/api.c)
 target_link_libraries(golden_test PRIVATE xnngraph::runtime_static)
 add_test(NAME golden COMMAND golden_test ${golden_files})
+if(MINGW)
+  target_link_options(golden_test PRIVATE -l:binmode.o)  # It reads files as POSIX does.
+endif()

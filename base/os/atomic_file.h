@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/os/mapped_file.h"
+#include "base/os/system.h"
 #include "base/status.h"
 
 namespace xg {
@@ -26,7 +27,7 @@ class AtomicFile {
   Status read(uint64_t offset, std::span<std::byte> into) const;
   Status truncate(uint64_t size);
   uint64_t size() const { return size_; }
-  int descriptor() const { return descriptor_; }
+  int descriptor() const { return draft_.descriptor; }
 
   // Flushes the file to the disk and gives it its name.
   Status commit();
@@ -35,8 +36,8 @@ class AtomicFile {
   AtomicFile() = default;
 
   std::string path_;
-  std::string scratch_path_;  // Empty while the file has no name at all.
-  int descriptor_ = -1;
+  std::string scratch_path_;
+  os::Draft draft_;
   uint64_t size_ = 0;
 };
 

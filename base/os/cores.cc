@@ -1,18 +1,13 @@
 #include "base/os/cores.h"
 
 #include <cpuinfo.h>
-#include <fcntl.h>
-#include <sched.h>
-#include <unistd.h>
-#ifdef __APPLE__
-#include <sys/sysctl.h>
-#endif
 
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <vector>
 
+#include "base/os/system.h"
 #include "base/text.h"
 
 namespace xg {
@@ -20,11 +15,12 @@ namespace {
 
 // Empty if the file cannot be read.
 std::string read_text(const std::string& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const int descriptor = os::open_to_read(path);
   if (descriptor < 0) return {};
   std::string text(4096, '\0');
-  text.resize(static_cast<size_t>(std::max<ssize_t>(read(descriptor, text.data(), text.size()), 0)));
-  close(descriptor);
+  const int64_t count = os::read_at(descriptor, 0, std::as_writable_bytes(std::span(text)));
+  text.resize(static_cast<size_t>(std::max<int64_t>(count, 0)));
+  os::close_file(descriptor);
   return text;
 }
 
@@ -99,26 +95,6 @@ int64_t cgroup_quota(const std::string& root) {
 size_t count_usable_cores(std::span<const Processor> processors, const std::string& root) {
   const auto cores = static_cast<int64_t>(count_performance_cores(processors, root));
   return static_cast<size_t>(std::max<int64_t>(std::min(cores, cgroup_quota(root)), 1));
-}
-
-size_t default_thread_count() {
-#if defined(__APPLE__)
-  for (const char* name : {"hw.perflevel0.physicalcpu", "hw.physicalcpu"}) {
-    int count = 0;
-    size_t size = sizeof count;
-    if (sysctlbyname(name, &count, &size, nullptr, 0) == 0 && count > 0) return static_cast<size_t>(count);
-  }
-#elif defined(__linux__)
-  if (cpu_set_t allowed; cpuinfo_initialize() && sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-    std::vector<Processor> processors;
-    for (const cpuinfo_processor& found : std::span(cpuinfo_get_processors(), cpuinfo_get_processors_count())) {
-      if (!CPU_ISSET(found.linux_id, &allowed)) continue;
-      processors.push_back({found.linux_id, found.core->processor_start, found.core->uarch});
-    }
-    return count_usable_cores(processors, "");
-  }
-#endif
-  return static_cast<size_t>(std::max<int64_t>(sysconf(_SC_NPROCESSORS_ONLN), 1));
 }
 
 }  // namespace xg

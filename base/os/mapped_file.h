@@ -48,7 +48,7 @@ class MappedFile {
   Bytes bytes_;
 };
 
-// A kIo failure: what was tried, and the system's words for errno.
+// A kIo failure: what was tried, and the system's words for why it failed.
 Status io_failure(std::string_view action, std::string_view path);
 
 }  // namespace xg

@@ -1,19 +1,19 @@
 #include "base/os/overwrite.h"
 
-#include <sys/stat.h>
-
 #include <map>
+
+#include "base/os/system.h"
 
 namespace xg {
 
 Status refuse_overwriting(const std::vector<std::string>& outputs, const std::vector<std::string>& inputs) {
-  std::map<std::pair<dev_t, ino_t>, const std::string*> existing;
-  struct stat file{};
+  std::map<std::array<uint64_t, 2>, const std::string*> existing;
   for (const std::string& output : outputs) {
-    if (stat(output.c_str(), &file) == 0) existing.emplace(std::pair(file.st_dev, file.st_ino), &output);
+    if (const std::optional<os::FileFacts> file = os::facts_of(output)) existing.emplace(file->identity, &output);
   }
   for (const std::string& input : inputs) {
-    const auto found = stat(input.c_str(), &file) == 0 ? existing.find({file.st_dev, file.st_ino}) : existing.end();
+    const std::optional<os::FileFacts> file = os::facts_of(input);
+    const auto found = file ? existing.find(file->identity) : existing.end();
     if (found != existing.end())
       return failure(Code::kInvalidArgument, "writing ", *found->second, " would overwrite the input ", input);
   }

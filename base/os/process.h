@@ -4,6 +4,9 @@
 
 namespace xg {
 
+// Makes the standard streams carry UTF-8 as it is, and a write past a limit on file size fail like any other.
+void prepare_command();
+
 double resident_bytes();
 
 // Gives the system what the allocator holds unused, which could otherwise be reused without counting as growth.

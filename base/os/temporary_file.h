@@ -7,6 +7,9 @@
 
 namespace xg {
 
+// A name for a file that no process has made before.
+std::string unused_name();
+
 // An open file that has no name, and so cannot be left behind.
 class NamelessFile {
  public:

@@ -1,11 +1,14 @@
 #include "base/os/workers.h"
 
-#include <pthread.h>
-#include <sched.h>
-
 #include <algorithm>
-#include <ctime>
+#include <thread>
 #include <utility>
+
+#include "base/os/system.h"
+
+#ifdef _MSC_VER
+#include <intrin.h>
+#endif
 
 namespace xg {
 namespace {
@@ -21,7 +24,9 @@ constexpr milliseconds kShortestRest(8);
 constexpr milliseconds kLongestRest(512);
 
 void relax() {
-#if defined(__x86_64__) || defined(__i386__)
+#if defined(_M_X64) && defined(_MSC_VER)
+  _mm_pause();
+#elif defined(__x86_64__) || defined(__i386__)
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
   asm volatile("yield");
@@ -38,14 +43,8 @@ bool poll(nanoseconds patience, const auto& is_done) {
     }
     const nanoseconds waited = steady_clock::now() - start;
     if (waited > patience) return false;
-    if (waited > kSpinTime) sched_yield();
+    if (waited > kSpinTime) std::this_thread::yield();
   }
-}
-
-nanoseconds read_thread_clock(int (*read)(clockid_t, timespec*)) {
-  timespec time{};
-  read(CLOCK_THREAD_CPUTIME_ID, &time);
-  return std::chrono::seconds(time.tv_sec) + nanoseconds(time.tv_nsec);
 }
 
 // Compares the time for which the calling thread wanted a core with the time for which it had one.
@@ -60,7 +59,7 @@ class CoreShare {
     pause();
     resume();
     if (wanted_ < window_) return {};
-    const nanoseconds before = std::exchange(used_, read_thread_clock(clock_gettime));
+    const nanoseconds before = std::exchange(used_, os::thread_time());
     const bool is_shared = used_ - before < std::exchange(wanted_, {}) * 2 / 3;
     rest_ = std::clamp<nanoseconds>(is_shared ? rest_ * 2 : rest_ / 2, kShortestRest / 2, kLongestRest);
     return is_shared ? rest_ : nanoseconds();
@@ -68,10 +67,10 @@ class CoreShare {
 
  private:
   // Longer than a scheduler's time slice, and than a tick of the clock.
-  nanoseconds window_ = std::max<nanoseconds>(milliseconds(8), 8 * read_thread_clock(clock_getres));
+  nanoseconds window_ = std::max<nanoseconds>(milliseconds(8), 8 * os::thread_time_tick());
   steady_clock::time_point resumed_ = steady_clock::now();
   nanoseconds wanted_{};
-  nanoseconds used_ = read_thread_clock(clock_gettime);
+  nanoseconds used_ = os::thread_time();
   nanoseconds rest_ = kShortestRest / 2;
 };
 
@@ -83,18 +82,14 @@ class Workers::Worker {
   Worker(const Worker&) = delete;
 
   ~Worker() {
-    if (!is_started_) return;
     stopping_ = true;
     wake();
-    pthread_join(handle_, nullptr);
+    handle_.reset();
   }
 
   bool start() {
-    const auto serve = [](void* self) -> void* {
-      static_cast<Worker*>(self)->serve();
-      return nullptr;
-    };
-    return is_started_ = pthread_create(&handle_, nullptr, serve, this) == 0;
+    handle_ = os::Thread::start([this] { serve(); });
+    return handle_ != nullptr;
   }
 
   bool is_resting() const { return is_resting_.load(std::memory_order_relaxed); }
@@ -150,8 +145,7 @@ class Workers::Worker {
   std::atomic<bool> stopping_ = false;
   Workers& team_;
   size_t thread_;
-  bool is_started_ = false;
-  pthread_t handle_{};
+  std::unique_ptr<os::Thread> handle_;
   std::mutex mutex_;
   std::condition_variable woken_;
 };
@@ -163,7 +157,7 @@ Workers::~Workers() { workers_.clear(); }
 Result<std::unique_ptr<Workers>> Workers::start(size_t threads, Share share) {
   std::unique_ptr<Workers> team(new Workers(std::move(share)));
   team->chosen_.reserve(threads);
-  for (size_t thread = 1; thread < threads; ++thread) {
+  for (size_t thread = 1; os::kHasThreads && thread < threads; ++thread) {
     if (!team->workers_.emplace_back(std::make_unique<Worker>(*team, thread))->start()) {
       return failure(Code::kOutOfMemory, "cannot start ", threads, " threads");
     }
@@ -205,12 +199,6 @@ void Workers::report_done() {
   mutex_.lock();
   mutex_.unlock();
   done_.notify_one();
-}
-
-uint32_t fork_generation() {
-  static std::atomic<uint32_t> generation = 0;
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++generation; });
-  return generation.load(std::memory_order_relaxed);
 }
 
 }  // namespace xg

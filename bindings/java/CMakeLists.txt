@@ -7,6 +7,7 @@ if(XNNGRAPH_BUILD_TASKS)
   target_link_libraries(xnngraph_jni PRIVATE xnngraph::tasks_static)
 endif()
 xg_export_only(xnngraph_jni "Java_*")
+install(TARGETS xnngraph_jni LIBRARY DESTINATION . COMPONENT jni EXCLUDE_FROM_ALL)
 
 # On Android, jni.h is a system header and Gradle compiles the Java sources.
 if(NOT ANDROID)

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/os/folders.h"
+#include "base/os/paths.h"
 
 namespace xg::importers::onnx {
 namespace {
@@ -36,18 +37,19 @@ bool lies_within(const path& file, const path& folder) {
 
 const formats::SharedBytes& Weights::neighbour(const std::string& location) {
   if (const auto found = neighbours_.find(location); found != neighbours_.end()) return found->second;
-  const path folder = path(path_).has_parent_path() ? path(path_).parent_path() : ".";
-  const path relative = location;
+  const path folder = path_of(path_).has_parent_path() ? path_of(path_).parent_path() : ".";
+  const path relative = path_of(location);
   const std::string outside = cat("its external data, ", location, ", lies outside the model's folder");
   XG_REQUIRE(!location.empty() && location.find('\0') == std::string::npos, "its external data has no location");
   XG_REQUIRE(!relative.has_root_path() && std::ranges::count(relative, path("..")) == 0, outside);
   std::error_code error;
   if (!std::filesystem::is_regular_file(folder / relative, error)) {
-    fail(Code::kIo, "its external data is missing: there is no file ", (folder / relative).string());
+    fail(Code::kIo, "its external data is missing: there is no file ", text_of(folder / relative));
   }
   // In Hugging Face's cache, the model and its data are both links into one other folder.
-  const std::string real = real_path((folder / relative).string());
-  XG_REQUIRE(lies_within(real, real_path(folder.string())) || lies_within(real, path(real_path(path_)).parent_path()),
+  const std::string real = real_path(text_of(folder / relative));
+  XG_REQUIRE(lies_within(path_of(real), path_of(real_path(text_of(folder)))) ||
+                 lies_within(path_of(real), path_of(real_path(path_)).parent_path()),
              outside);
   formats::SharedBytes file = formats::map_file(real);
   const std::string_view text(reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/parts.h"
 #include "schema/xnn/xnn_graph_generated.h"
 
 namespace xg::runtime {
@@ -118,12 +119,12 @@ xnn_status define_concatenate(xnn_subgraph_t subgraph, const xnn::Node& node, co
   }
 }
 
-}  // namespace
-
-xnn_status define_node(xnn_subgraph_t subgraph, const xnn::Node& node, const NodeIds& ids, size_t rank) {
+template <Family kFamily>
+xnn_status define_as(xnn_subgraph_t subgraph, const xnn::Node& node, const NodeIds& ids, size_t rank) {
   const auto& in = ids.inputs;
   const uint32_t out = ids.output;
-  switch (node.family) {
+  if constexpr (!kIsBuilt<kFamily>) return xnn_status_unsupported_parameter;
+  switch (kFamily) {
     case Family::kUnary:
     case Family::kConvert:
       return define_unary(subgraph, node, ids);
@@ -179,6 +180,17 @@ xnn_status define_node(xnn_subgraph_t subgraph, const xnn::Node& node, const Nod
       return define_concatenate(subgraph, node, ids);
   }
   return xnn_status_invalid_parameter;
+}
+
+// A function for each family, so that the linker can drop those that are not built.
+constexpr auto kDefiners = []<size_t... kFamilies>(std::index_sequence<kFamilies...>) {
+  return std::array{define_as<static_cast<Family>(kFamilies)>...};
+}(std::make_index_sequence<kFamilyParts.size()>());
+
+}  // namespace
+
+xnn_status define_node(xnn_subgraph_t subgraph, const xnn::Node& node, const NodeIds& ids, size_t rank) {
+  return kDefiners[static_cast<size_t>(node.family)](subgraph, node, ids, rank);
 }
 
 }  // namespace xg::runtime

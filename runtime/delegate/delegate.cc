@@ -170,9 +170,8 @@ bool is_packed_by_each_runtime(const xnn::Node& node) { return node.kind == xnn:
 Result<std::unique_ptr<Delegate>> Delegate::load(const schema::Container& container, const fb::Method& method,
                                                  const fb::Step& step, ConstantStore& store, bool xnnpack_only) {
   const fb::Delegate& table = *step.work_as_Delegate();
-  XG_ASSIGN(xnn::Payload payload, xnn::parse_payload(container.bytes_of(*table.payload())));
-  XG_ASSIGN(payload.flatbuffer, store.keep(payload.flatbuffer));
-  payload.graph = xnn::GetXNNGraph(payload.flatbuffer.data());
+  const auto keep = [&](Bytes flatbuffer) { return store.keep(flatbuffer, sizeof(int64_t)); };
+  XG_ASSIGN(const xnn::Payload payload, xnn::parse_payload(container.bytes_of(*table.payload()), keep));
   auto delegate = std::make_unique<Delegate>();
   XG_ASSIGN(delegate->graph, check_graph(container, table, payload));
   XG_TRY(check_arguments(delegate->graph, method, step));
@@ -199,7 +198,8 @@ Status Delegate::keep_constants(ConstantStore& store) {
   kept.resize(graph.constants.size());
   const auto keep = [&](uint32_t index) -> Status {
     if (index == kNoId) return {};
-    XG_ASSIGN(const Bytes bytes, store.keep(bytes_of(graph.constants[index]), graph.constants[index].stored_as));
+    XG_ASSIGN(const Bytes bytes,
+              store.keep(bytes_of(graph.constants[index]), sizeof(float), graph.constants[index].stored_as));
     kept[index] = bytes.data();
     return {};
   };

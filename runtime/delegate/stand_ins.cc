@@ -6,6 +6,7 @@
 #include "runtime/kernels/kernels.h"
 #include "runtime/kernels/long_product.h"
 #include "runtime/model/operands.h"
+#include "runtime/parts.h"
 #include "schema/require.h"
 #include "schema/xnn/xnn_graph_generated.h"
 
@@ -100,20 +101,31 @@ Result<std::unique_ptr<Step>> make_stand_in(const xnn::CheckedGraph& graph, cons
   XG_TRY(unsupported_unless(node.family != Family::kMean || size_of(graph.input(node, 0).argument_type()) > 1 ||
                                 pixels <= kLongestIntegerMean,
                             "the sum of ", pixels, " quantized pixels could overflow"));
-  if (!takes_floats) return std::unique_ptr<Step>();
+  if (constexpr bool kHasFloats = is_built("f32"); !kHasFloats || !takes_floats) return std::unique_ptr<Step>();
   // XNNPACK's gives 0 for a probability that is denormal, and its logarithm is then infinite.
-  if (node.family == Family::kSoftmax) return make_softmax();
+  if (kIsBuilt<Family::kSoftmax> && node.family == Family::kSoftmax) return make_softmax();
   // XNNPACK blends as a + (b - a) * share, which makes NaN of an infinite pixel.
-  if (node.family == Family::kResize) return make_bilinear_resize((node.flags & xnn::kAlignCorners) != 0);
-  if (node.family == Family::kMean && pixels > kLongestPlainMean) {
+  if (kIsBuilt<Family::kResize> && node.family == Family::kResize)
+    return make_bilinear_resize((node.flags & xnn::kAlignCorners) != 0);
+  if (kIsBuilt<Family::kMean> && node.family == Family::kMean && pixels > kLongestPlainMean) {
     return make_window_mean(node, {{{.size = input.from_end(2)}, {.size = input.from_end(1)}}});
   }
-  if (node.kind == xnn::XNodeUnion::XNNAvgPooling2d) {
+  if (kIsBuilt<Family::kPool> && node.kind == xnn::XNodeUnion::XNNAvgPooling2d) {
     const std::array<xnn::Window, 2> windows = windows_of(node);
+    // XNNPACK would visit all the padding of a lone window, and some models give it one of a million pixels.
+    if (const xnn::Shape& output = shapes[node.output];
+        output.from_end(2) * output.from_end(1) == 1 && (windows[0].is_padded() || windows[1].is_padded())) {
+      const auto inside = [](const xnn::Window& window, int64_t length) {
+        return xnn::Window{.size = std::min(window.size - window.before, length), .stride = length};
+      };
+      const std::array trimmed = {inside(windows[0], input.from_end(2)), inside(windows[1], input.from_end(1))};
+      if (trimmed[0].size > 0 && trimmed[1].size > 0) return make_window_mean(node, trimmed);
+    }
     const bool is_padded = windows[0].is_padded() || windows[1].is_padded();
     if (windows[0].size * windows[1].size > kLongestPlainMean && !is_padded) return make_window_mean(node, windows);
   }
-  const bool is_product = node.family == Family::kMatmul || node.family == Family::kFullyConnected;
+  constexpr bool kHasProducts = is_built("f32-product");
+  const bool is_product = kHasProducts && (node.family == Family::kMatmul || node.family == Family::kFullyConnected);
   const int64_t terms = input.from_end(0);
   return is_product && (terms == 0 || terms > kLongestPlainProduct) ? make_product(node) : nullptr;
 }

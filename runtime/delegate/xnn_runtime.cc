@@ -134,7 +134,11 @@ class SubgraphBuilder {
   }
 
  private:
+#ifdef XNN_FLAG_NO_OPERATOR_FUSION  // Later versions make it public.
+  static constexpr uint32_t kNoFusion = XNN_FLAG_NO_OPERATOR_FUSION;
+#else
   static constexpr uint32_t kNoFusion = 0x80000000;
+#endif
 
   // Until the first reshape a runtime only needs a rank, and the smallest sizes reserve no memory.
   xnn::Shape shape_of(uint32_t index) const { return shapes_.empty() ? xnn::Shape{4, {1, 1, 1, 1}} : shapes_[index]; }
@@ -198,26 +202,32 @@ class SubgraphBuilder {
       value.channel_dim = 0;
     }
     const xnn::Constant& constant = graph_.constants[value.constant];
-    const std::byte* data = constant.data;
+    const std::byte* data = nullptr;
     if (is_packed_by_each_runtime(node)) {
       data = delegate_.kept[value.constant];
-    } else if (const bool packs = runtime_.weights_->packs(); !packs || constant.stored_as != DType::kF32) {
+    } else if (runtime_.weights_->packs()) {
+      XG_ASSIGN(const Bytes bytes, make_readable(bytes_of(constant), constant.stored_as, temporaries_.emplace_back()));
+      data = bytes.data();
+    } else {
       // Some operators pack their weights again before they ask for the packed ones. They are given zeros, because the
       // file may have changed by now.
-      XG_ASSIGN(Pages pages, Pages::allocate(2 * constant.size, packs ? PageSize::kHuge : PageSize::kSmall));
-      if (packs) widen(bytes_of(constant), constant.stored_as, pages.data());
-      data = temporaries_.emplace_back(std::move(pages)).data();
+      XG_ASSIGN(temporaries_.emplace_back(), Pages::allocate(2 * constant.size, PageSize::kSmall));
+      data = temporaries_.back().data();
     }
     return define(value, value.shape, data, --next_internal_id_, 0);
   }
 
-  const void* scales_of(const xnn::Value& value) {
-    if (value.scales == kNoId) return nullptr;
+  Result<const std::byte*> scales_of(const xnn::Value& value) {
+    if (value.scales == kNoId) return static_cast<const std::byte*>(nullptr);
     if (value.group_size == 0) return delegate_.kept[value.scales];
     const xnn::Constant& scales = graph_.constants[value.scales];
-    if (runtime_.weights_->packs()) return scales.data;
+    if (runtime_.weights_->packs()) {
+      XG_ASSIGN(const Bytes bytes, make_readable(bytes_of(scales), DType::kF32, temporaries_.emplace_back()));
+      return bytes.data();
+    }
     // Those of groups are only checked, and are too many to keep for that.
-    return unit_scales_.emplace_back(scales.size / sizeof(uint16_t), float_to_bf16(1)).data();
+    return reinterpret_cast<const std::byte*>(
+        unit_scales_.emplace_back(scales.size / sizeof(uint16_t), float_to_bf16(1)).data());
   }
 
   Result<uint32_t> add_argument(uint32_t index, bool written) {
@@ -233,7 +243,7 @@ class SubgraphBuilder {
     xnn_subgraph_t subgraph = subgraph_.get();
     const xnn_datatype type = translate(value.datatype);
     const Dims dims = dims_of(shape);
-    const void* scales = scales_of(value);
+    XG_ASSIGN(const void* scales, scales_of(value));
     xnn_status status{};
     if (value.datatype == XNNDatatype::qdint8) {
       status = xnn_define_dynamically_quantized_tensor_value(subgraph, type, shape.rank, value.nonbatch_dims,

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/compiler.h"
+
 namespace xg::runtime {
 namespace {
 
@@ -28,7 +30,7 @@ class Budget {
   // Moves as much of the four values as fits into a word.
   int32_t take(std::array<int32_t, 4>& values) {
     uint32_t word = 0;
-#pragma GCC unroll 4
+    XG_UNROLL_BY(4)
     for (size_t i = 0; i < 4; ++i) {
       const int32_t part = std::max(std::min({values[i], positive_[i / 2], highest_}), negative_[i / 2]);
       positive_[i / 2] -= std::max(part, 0);
@@ -107,7 +109,7 @@ bool ByteSlab::extract_residues(const ByteRows& rows, ChainId* found, Residue* r
     Budget budget(is_signed_);
     for (int32_t word = first; word < first + method.chain; ++word) {
       std::array<int32_t, 4> values;
-#pragma GCC unroll 4
+      XG_UNROLL_BY(4)
       for (int64_t i = 0; i < 4; ++i) values[i] = word * 4 + i < length_ ? source[word * 4 + i] - origin : 0;
       rows.words[row * rows.stride + word] = budget.take(values);
       while ((values[0] | values[1] | values[2] | values[3]) != 0) {

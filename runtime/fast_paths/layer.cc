@@ -99,7 +99,7 @@ std::optional<Layer> read_layer(const xnn::CheckedGraph& graph, const xnn::Node&
 }
 
 int64_t output_length(const Window& window, int64_t input) {
-  const int64_t spare = input + window.before + window.after - (window.size - 1) * window.dilation - 1;
+  const int64_t spare = input + window.before + window.after - window.span();
   return spare < 0 ? -1 : spare / window.stride + 1;
 }
 

@@ -21,6 +21,7 @@ struct Window {
   int64_t after = 0;
 
   bool is_point() const { return size == 1 && stride == 1 && before == 0 && after == 0; }
+  int64_t span() const { return (size - 1) * dilation + 1; }
   int64_t source(int64_t output, int64_t tap) const { return output * stride + tap * dilation - before; }
   // The range of outputs whose windows need no padding.
   std::pair<int64_t, int64_t> inner_outputs(int64_t inputs, int64_t outputs) const;

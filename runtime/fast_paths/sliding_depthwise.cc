@@ -2,7 +2,7 @@
 #include <bit>
 #include <cstring>
 
-#include "runtime/fast_paths/panel_step.h"
+#include "runtime/fast_paths/float_depthwise.h"
 #include "runtime/fast_paths/simd/depthwise_loops.h"
 
 namespace xg::runtime {
@@ -68,40 +68,27 @@ class SlidingStep final : public Step {
   ScratchPlan::Array<std::byte> padding_;  // A line of zero points.
 };
 
-class SlidingDepthwise final : public PanelPath {
+class SlidingFloats final : public FloatDepthwise {
  public:
-  explicit SlidingDepthwise(const Layer& layer) {
-    add_layer(layer, (layer.takes_floats() ? kFloatDepthwiseWords : kInt8DepthwiseWords) * 4, 0);
+  using FloatDepthwise::FloatDepthwise;
+
+  std::unique_ptr<Step> make_step(const std::byte* packed) const override {
+    return std::make_unique<SlidingStep>(*this, packed, depthwise_loops());
+  }
+};
+
+class SlidingBytes final : public PanelPath {
+ public:
+  explicit SlidingBytes(const Layer& layer) { add_layer(layer, kInt8DepthwiseWords * 4, 0); }
+
+  std::unique_ptr<Step> make_step(const std::byte* packed) const override {
+    return std::make_unique<SlidingStep>(*this, packed, depthwise_loops());
   }
 
   void pack(const ConstantLookup& constants, std::byte* packed) const override {
     const PackedLayer& layer = layers()[0];
     std::vector<int32_t> bias(layer.out_channels);
     layer.read_bias(constants, bias.data());
-    if (layer.takes_floats()) {
-      pack_floats(layer, constants(layer.filter.constant).data(), bias, packed);
-    } else {
-      pack_bytes(layer, constants, bias, packed);
-    }
-  }
-
-  std::unique_ptr<Step> make_step(const std::byte* packed) const override {
-    return std::make_unique<SlidingStep>(*this, packed, depthwise_);
-  }
-
- private:
-  void pack_floats(const PackedLayer& layer, const std::byte* filter, std::span<const int32_t> bias,
-                   std::byte* packed) const {
-    pack_panels(layer, packed, [&](int64_t first, int64_t channels, std::byte* panel) {
-      std::memcpy(panel, &bias[first], channels * 4);
-      for (int64_t tap = 0; tap < layer.taps(); ++tap) {
-        std::memcpy(panel + (1 + tap) * width() * 4, filter + (tap * layer.out_channels + first) * 4, channels * 4);
-      }
-    });
-  }
-
-  void pack_bytes(const PackedLayer& layer, const ConstantLookup& constants, std::span<const int32_t> bias,
-                  std::byte* packed) const {
     const auto* filter = reinterpret_cast<const int8_t*>(constants(layer.filter.constant).data());
     std::vector<float> scales(layer.out_channels);
     read_requantization_scales(layer, constants, scales.data());
@@ -119,14 +106,13 @@ class SlidingDepthwise final : public PanelPath {
       }
     });
   }
-
-  const DepthwiseLoops& depthwise_ = depthwise_loops();
 };
 
 }  // namespace
 
 std::unique_ptr<FastPath> make_sliding_depthwise(std::span<const Layer> layers) {
-  return std::make_unique<SlidingDepthwise>(layers[0]);
+  if (layers[0].takes_floats()) return std::make_unique<SlidingFloats>(layers[0]);
+  return std::make_unique<SlidingBytes>(layers[0]);
 }
 
 }  // namespace xg::runtime

@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "runtime/kernels/long_product.h"
+#include "runtime/parts.h"
 
 namespace xg::runtime {
 
 // Each is in the file of its name.
-FastPathMaker make_float_product, make_int4_product, make_int8_depthwise, make_int8_dot_product, make_int8_product,
-    make_max_pool, make_sliding_depthwise, make_winograd;
+FastPathMaker make_float_depthwise, make_float_product, make_int4_product, make_int8_depthwise, make_int8_dot_product,
+    make_int8_product, make_max_pool, make_sliding_depthwise, make_winograd;
 
 namespace {
 
@@ -55,7 +56,15 @@ bool suits_sliding(const Layer& layer) {
          across.dilation == 1;
 }
 
-constexpr FastPathRow kRows[] = {
+// A patch must hold little besides what its windows read.
+bool suits_patches(const Layer& layer) {
+  const auto is_compact = [](const Window& window) {
+    return window.stride <= 2 && window.dilation <= 4 && window.span() <= 64;
+  };
+  return is_depthwise(layer) && is_compact(layer.vertical) && is_compact(layer.horizontal);
+}
+
+constexpr FastPathRow kAllRows[] = {
     {"float32 Winograd", kFloat, kAvx2 | kAvxVnni, suits_winograd<16, 7>, make_winograd},
     {"float32 Winograd", kFloat, kAvx512, suits_winograd<16, 9>, make_winograd},
     // XNNPACK would hold these widened, so this wins in memory even where its speed is unmeasured.
@@ -63,6 +72,7 @@ constexpr FastPathRow kRows[] = {
     {"float32 product", kFloat, kAvx2 | kAvxVnni | kAvx512, is_wide_product, make_float_product},
     {"float32 product", kFloat, kAnyCpu, is_long_product, make_float_product, true},
     {"sliding depthwise", kFloat, kAvx2 | kAvxVnni | kAvx512, suits_sliding, make_sliding_depthwise},
+    {"float32 depthwise", kFloat, kAvx2 | kAvxVnni | kAvx512, suits_patches, make_float_depthwise},
     {"max pool", kFloat, kOldX86 | kAvx2 | kAvxVnni | kSkylake | kAvx512, is_max_pool, make_max_pool},
 
     {"int8 Winograd", kStaticInt8, kAvx2, suits_winograd<32, 7>, make_winograd},
@@ -82,6 +92,25 @@ constexpr FastPathRow kRows[] = {
     {"int8 x int4 product", kGroupedInt4, kAvx512, has_groups_of_32, make_int4_product},
     {"int8 x int4 product", kGroupedInt4, kOldX86, is_product, make_int4_product, true},
 };
+
+#if defined(__aarch64__) || defined(_M_ARM64)
+constexpr uint32_t kPossibleCpus = kPlainArm | kDotArm;
+#else
+constexpr uint32_t kPossibleCpus = ~(kPlainArm | kDotArm);
+#endif
+
+constexpr bool is_row_built(const FastPathRow& row) {
+  const char* part = row.arithmetic == kFloat        ? "f32-product"
+                     : row.arithmetic == kStaticInt8 ? "qs8-product"
+                                                     : "qd8-product";
+  return kHasAllParts || ((row.cpus & kPossibleCpus) != 0 && is_built(part));
+}
+
+constexpr auto kRows = [] {
+  std::array<FastPathRow, std::count_if(std::begin(kAllRows), std::end(kAllRows), is_row_built)> rows{};
+  std::copy_if(std::begin(kAllRows), std::end(kAllRows), rows.begin(), is_row_built);
+  return rows;
+}();
 
 }  // namespace
 

@@ -1,5 +1,6 @@
 #include "runtime/kernels/attention_rows.h"
 
+#include "base/compiler.h"
 #include "runtime/kernels/support/operands.h"
 #include "runtime/kernels/support/strided_copy.h"
 
@@ -63,8 +64,7 @@ AttentionRows::Block AttentionRows::block(const StepContext& context, const Head
 
 void AttentionRows::prefetch(const Head& head, int64_t first, int64_t count) const {
   for (int64_t row = first; row < first + count; ++row) {
-    for (int64_t i = 0; i < width_ * size_; i += 64)
-      __builtin_prefetch(head.data + row * head.stride * size_ + i, 0, 2);
+    for (int64_t i = 0; i < width_ * size_; i += 64) XG_PREFETCH(head.data + row * head.stride * size_ + i, 2);
   }
 }
 

@@ -1,50 +1,60 @@
 #include "runtime/kernels/kernels.h"
 
-#include "runtime/kernels/simd/float_loops.h"
+#include "runtime/parts.h"
 
 namespace xg::runtime {
+namespace {
 
-Result<std::unique_ptr<Step>> make_kernel(const fb::Step& step) {
-  switch (step.work_type()) {
-    case fb::Work::Map:
-      return make_map(*step.work_as_Map());
-    case fb::Work::Copy:
-      return make_copy();
-    case fb::Work::Gather:
-      return make_gather();
-    case fb::Work::Scatter:
-      return make_scatter(*step.work_as_Scatter());
-    case fb::Work::Reduce:
-      return make_reduce(*step.work_as_Reduce());
-    case fb::Work::Scan:
-      return make_scan(*step.work_as_Scan());
-    case fb::Work::Sort:
-      return make_sort(*step.work_as_Sort());
-    case fb::Work::Normalize:
-      return make_normalize(*step.work_as_Normalize());
-    case fb::Work::Attention:
-      return make_attention(*step.work_as_Attention());
-    case fb::Work::Rope:
-      return make_rope(*step.work_as_Rope());
-    case fb::Work::QuantizedMatmul:
-      return make_quantized_matmul(*step.work_as_QuantizedMatmul());
-    case fb::Work::Check:
-      return make_check(*step.work_as_Check());
-    case fb::Work::DoubleProduct:
-      return make_double_product();
-    case fb::Work::Resample:
-      return make_resample();
-    case fb::Work::Recurrent:
-      return make_recurrent(*step.work_as_Recurrent());
-    case fb::Work::Fourier:
-      return make_fourier(*step.work_as_Fourier());
-    case fb::Work::Measure:
-      return make_measure(*step.work_as_Measure());
-    default:
-      return failure(Code::kInvalidModel, "there is no kernel number ", static_cast<int>(step.work_type()));
-  }
+struct KernelRow {
+  using Maker = std::unique_ptr<Step> (*)(const fb::Step& step);
+
+  constexpr KernelRow(std::string_view name, Maker make) : name(name), make(is_built(name) ? make : nullptr) {}
+
+  std::string_view name;
+  Maker make;
+};
+
+template <typename Table>
+std::unique_ptr<Step> call_maker(std::unique_ptr<Step> (*make)(const Table&), const fb::Step& step) {
+  return make(*static_cast<const Table*>(step.work()));
 }
 
-std::string_view simd_target() { return float_loops().target; }
+std::unique_ptr<Step> call_maker(std::unique_ptr<Step> (*make)(), const fb::Step& /*step*/) { return make(); }
+
+template <auto kMake>
+std::unique_ptr<Step> by(const fb::Step& step) {
+  return call_maker(kMake, step);
+}
+
+// By the names of fb::Work.
+constexpr KernelRow kKernels[] = {
+    {"Attention", by<make_attention>},
+    {"Check", by<make_check>},
+    {"Copy", by<make_copy>},
+    {"DoubleProduct", by<make_double_product>},
+    {"Fourier", by<make_fourier>},
+    {"Gather", by<make_gather>},
+    {"Map", by<make_map>},
+    {"Measure", by<make_measure>},
+    {"Normalize", by<make_normalize>},
+    {"QuantizedMatmul", by<make_quantized_matmul>},
+    {"Recurrent", by<make_recurrent>},
+    {"Reduce", by<make_reduce>},
+    {"Resample", by<make_resample>},
+    {"Rope", by<make_rope>},
+    {"Scan", by<make_scan>},
+    {"Scatter", by<make_scatter>},
+    {"Sort", by<make_sort>},
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Step>> make_kernel(const fb::Step& step) {
+  const std::string_view name = fb::EnumNameWork(step.work_type());
+  for (const KernelRow& row : kKernels) {
+    if (row.name == name && row.make != nullptr) return row.make(step);
+  }
+  return failure(Code::kInvalidModel, "there is no kernel number ", static_cast<int>(step.work_type()));
+}
 
 }  // namespace xg::runtime

@@ -105,7 +105,8 @@ Status Method::keep_constants(const schema::Container& container, ConstantStore&
     if (buffer.kind() == fb::BufferKind::Constant && !is_read_whole[i]) {
       XG_ASSIGN(paged_[i], store.page(bytes));
     }
-    XG_ASSIGN(contents_[i], paged_[i] != nullptr ? paged_[i]->bytes() : store.keep(bytes));
+    XG_ASSIGN(contents_[i], paged_[i] != nullptr ? paged_[i]->bytes()
+                                                 : store.keep(bytes, size_of(static_cast<DType>(buffer.dtype()))));
   }
   for (const std::unique_ptr<Delegate>& delegate : delegates_) {
     if (delegate != nullptr) XG_TRY(delegate->keep_constants(store));

@@ -5,6 +5,7 @@
 #include "base/os/folders.h"
 #include "runtime/delegate/delegate.h"
 #include "runtime/model/bare_payload.h"
+#include "runtime/model/needed_parts.h"
 #include "runtime/weights/machine_identity.h"
 #include "runtime/weights/weights_cache.h"
 #include "schema/program/bodies.h"
@@ -13,8 +14,6 @@
 
 namespace xg::runtime {
 namespace {
-
-constexpr size_t kFileAlignment = 16;
 
 // At load there is no caller to blame for a shape.
 Status blame_file(const Status& status) {
@@ -59,13 +58,8 @@ Result<Model::Handle> Model::load(MappedFile file, Bytes bytes, const std::strin
 }
 
 Status Model::open_file(Bytes bytes) {
-  if (reinterpret_cast<uintptr_t>(bytes.data()) % kFileAlignment != 0) {
-    XG_ASSIGN(copy_, Pages::allocate(bytes.size(), PageSize::kHuge));
-    XG_TRY(file_.copy(bytes, copy_.data()));
-    bytes = {copy_.data(), bytes.size()};
-    file_ = {};
-  }
-  XG_ASSIGN(container_, schema::parse_container(bytes, [&](Bytes program) { return store_.keep(program); }));
+  XG_ASSIGN(container_,
+            schema::parse_container(bytes, [&](Bytes program) { return store_.keep(program, sizeof(int64_t)); }));
   return {};
 }
 
@@ -90,7 +84,7 @@ Status Model::read_methods() {
       if (delegate != nullptr) weights_.add(*delegate);
     }
   }
-  return {};
+  return check_parts_are_built(*this);
 }
 
 Result<size_t> Model::find_method(std::string_view name) const {

@@ -36,7 +36,7 @@ class Model {
   static Result<Handle> open(const std::string& path, const ModelOptions& options = {});
   // The descriptor may be closed afterwards.
   static Result<Handle> open(int descriptor, uint64_t offset, uint64_t length, const ModelOptions& options = {});
-  // `bytes` must outlive the model, unless they are misaligned and so copied.
+  // `bytes` must outlive the model.
   static Result<Handle> open(Bytes bytes, const ModelOptions& options = {});
 
   std::span<const Method> methods() const { return std::span(methods_).first(method_count_); }
@@ -83,7 +83,7 @@ class Model {
   std::map<std::string, xnng_custom_operator, std::less<>> custom_operators_;
   size_t method_count_ = 0;
   MappedFile file_;
-  Pages copy_;  // Of a misaligned file, or of a bare payload and its constants.
+  Pages copy_;  // Of a bare payload and its constants.
   std::vector<std::byte> payload_program_;
   schema::Container container_;
 

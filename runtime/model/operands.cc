@@ -50,8 +50,8 @@ Result<Reach> resolve(const fb::Method& method, const fb::Operand& operand, std:
     if (!taken) continue;
     int64_t& end = stride < 0 ? reach.first : reach.last;
     int64_t distance = 0;
-    inside = inside && !__builtin_mul_overflow(stride, view.sizes[axis] - 1, &distance) &&
-             !__builtin_add_overflow(end, distance, &end) && (!written || stride > 0);
+    inside = inside && !mul_overflows(stride, view.sizes[axis] - 1, &distance) && !add_overflows(end, distance, &end) &&
+             (!written || stride > 0);
   }
   if (elements == 0) return Reach();
   XG_TRY(invalid_unless(inside && reach.first >= 0 && reach.last < available && (!written || elements <= available),

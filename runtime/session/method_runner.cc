@@ -5,6 +5,7 @@
 
 #include "runtime/kernels/kernels.h"
 #include "runtime/model/operands.h"
+#include "runtime/parts.h"
 #include "runtime/session/control_steps.h"
 #include "runtime/session/held_results.h"
 #include "schema/program/file_header.h"
@@ -56,9 +57,11 @@ Result<std::unique_ptr<Step>> MethodRunner::make_step(uint32_t index) {
   const auto& steps = *method_.table().steps();
   const fb::Step& step = *steps[index];
   if (const Delegate* delegate = method_.delegates()[index].get()) return session_.make_delegate(*delegate);
-  if (const fb::Branch* branch = step.work_as_Branch()) return make_branch(*branch, session_);
-  if (const fb::Loop* loop = step.work_as_Loop()) return make_loop(*loop, session_);
-  if (const fb::Custom* custom = step.work_as_Custom()) return make_custom(*custom, *session_.model);
+  if constexpr (is_built("Branch") || is_built("Loop") || is_built("Custom")) {
+    if (const fb::Branch* branch = step.work_as_Branch()) return make_branch(*branch, session_);
+    if (const fb::Loop* loop = step.work_as_Loop()) return make_loop(*loop, session_);
+    if (const fb::Custom* custom = step.work_as_Custom()) return make_custom(*custom, *session_.model);
+  }
   const fb::ResultOf* result = step.work_as_ResultOf();
   if (result == nullptr) return make_kernel(step);
   XG_TRY(invalid_unless(result->step() < index && holds_results(*steps[result->step()]), "no earlier step holds it"));
@@ -219,7 +222,7 @@ void MethodRunner::record(uint32_t index, Clock::time_point call_start, Clock::t
   entry.fast_path = slot.step->fast_path();
   if (slot.is_idle || slot.is_vacant) return;
   entry.operations = slot.step->operations();
-  entry.bytes = static_cast<double>(slot.step->weight_bytes());
+  entry.bytes = entry.weight_bytes = static_cast<double>(slot.step->weight_bytes());
   for (const TensorView& view : slot.views) entry.bytes += distinct_bytes(view);
 }
 

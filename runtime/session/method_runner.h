@@ -23,6 +23,7 @@ struct StepProfile {
   double seconds = 0;
   double operations = 0;
   double bytes = 0;  // Of operands and weights.
+  double weight_bytes = 0;
   std::string_view fast_path;
 };
 

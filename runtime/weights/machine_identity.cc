@@ -12,6 +12,9 @@
 namespace xg::runtime {
 
 std::string machine_identity() {
+#ifdef __EMSCRIPTEN__  // It has no folder to keep a cache in.
+  return {};
+#else
   std::string identity = build_identity();
   if (identity.empty() || !cpuinfo_initialize()) return {};
   identity.append(static_cast<const char*>(xnn_experimental_get_build_identifier_data()),
@@ -20,6 +23,7 @@ std::string machine_identity() {
   for (uint32_t i = 0; i < cpuinfo_get_uarchs_count(); ++i)
     identity += cat(static_cast<int>(cpuinfo_get_uarch(i)->uarch), " ");
   return identity.append(simd_target());
+#endif
 }
 
 }  // namespace xg::runtime

@@ -101,17 +101,14 @@ Result<Bytes> PackedWeights::pack_fast_path(const Job& job, const MappedFile& so
   for (const xnn::Node& node : job.unit->nodes) {
     for_each_source(graph, node, [&](const xnn::Constant& constant) { used.push_back(&constant); });
   }
-  std::map<const xnn::Constant*, Pages> widened;
+  std::map<uint32_t, Bytes> readable;
+  std::vector<Pages> copies;
   for (const xnn::Constant* constant : used) {
     const auto index = static_cast<uint32_t>(constant - graph.constants.data());
-    if (constant->stored_as == DType::kF32 || job.unit->fast_path->reads_as_stored(index)) continue;
-    XG_ASSIGN(widened[constant], Pages::allocate(2 * constant->size, PageSize::kHuge));
-    widen(bytes_of(*constant), constant->stored_as, widened[constant].data());
+    const DType stored_as = job.unit->fast_path->reads_as_stored(index) ? DType::kF32 : constant->stored_as;
+    XG_ASSIGN(readable[index], make_readable(bytes_of(*constant), stored_as, copies.emplace_back()));
   }
-  const auto lookup = [&](uint32_t index) {
-    const xnn::Constant& constant = graph.constants[index];
-    return widened.contains(&constant) ? Bytes(widened[&constant].data(), 2 * constant.size) : bytes_of(constant);
-  };
+  const auto lookup = [&](uint32_t index) { return readable[index]; };
   const size_t size = job.unit->fast_path->packed_size();
   std::byte* packed = memory_.allocate(size);
   if (packed == nullptr) return out_of_memory(size);

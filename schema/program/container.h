@@ -29,7 +29,7 @@ uint64_t checksum(Bytes bytes);
 // The same of bytes that may lie in a mapped file, whose pages it does not touch.
 Result<uint64_t> checksum(const MappedFile& file, Bytes bytes);
 
-// The result points into `file`, which must be aligned to 16, or into the copy of the program that `keep` makes.
+// The result points into `file`, which must be aligned to 8, or into the copy of the program that `keep` makes.
 Result<Container> parse_container(Bytes file, const std::function<Result<Bytes>(Bytes program)>& keep = nullptr);
 
 // Checks every index, enum and extent of a method that has passed the FlatBuffers verifier.

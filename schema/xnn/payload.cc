@@ -52,7 +52,7 @@ std::vector<std::byte> write_payload(Bytes flatbuffer, Bytes constants) {
 
 bool looks_like_payload(Bytes bytes) { return identifier(bytes) == "XH00" || is_flatbuffer(bytes); }
 
-Result<Payload> parse_payload(Bytes bytes) {
+Result<Payload> parse_payload(Bytes bytes, const std::function<Result<Bytes>(Bytes flatbuffer)>& keep) {
   Payload payload{.flatbuffer = bytes, .framed = identifier(bytes) == "XH00"};
   if (payload.framed) {
     Frame frame;
@@ -64,6 +64,9 @@ Result<Payload> parse_payload(Bytes bytes) {
     }
     payload.flatbuffer = bytes.subspan(frame.flatbuffer_offset, frame.flatbuffer_size);
     payload.constants = bytes.subspan(frame.constants_offset, static_cast<size_t>(frame.constants_size));
+  }
+  if (keep) {
+    XG_ASSIGN(payload.flatbuffer, keep(payload.flatbuffer));
   }
   if (!is_flatbuffer(payload.flatbuffer)) return damaged("its identifier is neither XN00 nor XN01");
   const auto* start = reinterpret_cast<const uint8_t*>(payload.flatbuffer.data());

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "base/os/mapped_file.h"
@@ -47,7 +48,7 @@ std::vector<std::byte> write_payload_head(Bytes flatbuffer, uint64_t constants_s
 // Whether `bytes` begin as a payload does.
 bool looks_like_payload(Bytes bytes);
 
-// The result points into `bytes`, which must be aligned to 8.
-Result<Payload> parse_payload(Bytes bytes);
+// The result points into `bytes`, which must be aligned to 8, or into the copy of the FlatBuffer that `keep` makes.
+Result<Payload> parse_payload(Bytes bytes, const std::function<Result<Bytes>(Bytes flatbuffer)>& keep = nullptr);
 
 }  // namespace xg::xnn

@@ -1,6 +1,7 @@
 #include "schema/xnn/validator.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -24,18 +25,14 @@ template <typename Bits>
 bool all_positive_and_normal(const std::byte* data, size_t count) {
   constexpr Bits kSmallest = Bits{0x80} << (8 * sizeof(Bits) - 16);
   constexpr Bits kRange = Bits{0x7F00} << (8 * sizeof(Bits) - 16);
-  constexpr size_t kBlock = 64;  // A fixed length, so that the compiler uses SIMD: a model has millions of scales.
-  const auto* bits = reinterpret_cast<const Bits*>(data);
+  std::array<Bits, 64> block{};  // A fixed length, so that the compiler uses SIMD: a model has millions of scales.
   Bits bad = 0;
-  for (; count >= kBlock; count -= kBlock, bits += kBlock) {
-    for (size_t i = 0; i < kBlock; ++i) bad |= static_cast<Bits>(bits[i] - kSmallest) >= kRange ? 1 : 0;
+  for (size_t done = 0; done < count; done += block.size()) {
+    if (count - done < block.size()) block.fill(kSmallest);
+    std::memcpy(block.data(), data + done * sizeof(Bits), std::min(block.size(), count - done) * sizeof(Bits));
+    for (const Bits bits : block) bad |= static_cast<Bits>(bits - kSmallest) >= kRange ? 1 : 0;
   }
-  for (size_t i = 0; i < count; ++i) bad |= static_cast<Bits>(bits[i] - kSmallest) >= kRange ? 1 : 0;
   return bad == 0;
-}
-
-bool is_aligned(const Constant& constant, size_t alignment) {
-  return reinterpret_cast<uintptr_t>(constant.data) % alignment == 0;
 }
 
 XNNQuantParams parameters_for(XNNDatatype datatype) {
@@ -154,9 +151,8 @@ class Validator {
     const size_t width = size_of(narrow ? constant.stored_as : storage_type(value.datatype));
     const uint64_t wanted = static_cast<uint64_t>(elements) * width;
     // The bytes may be padded: an old writer's are.
-    XG_TRY(invalid_unless(constant.size >= wanted && constant.size - wanted < kPayloadAlignment, "its shape ",
-                          value.shape.span(), " needs ", wanted, " bytes, but its constant has ", constant.size));
-    return invalid_unless(is_aligned(constant, width), "its constant is misaligned");
+    return invalid_unless(constant.size >= wanted && constant.size - wanted < kPayloadAlignment, "its shape ",
+                          value.shape.span(), " needs ", wanted, " bytes, but its constant has ", constant.size);
   }
 
   Status read_quantization(const XNNQuantizedTensorValue* quantized, Value& value) {
@@ -227,8 +223,7 @@ class Validator {
     value.scales = index != 0 ? index : static_cast<uint32_t>(graph_.constants.size() - 1);
     if (value.datatype == qcint4 || value.datatype == qbint4) value.zero_point = 8;
     const Constant& scales = graph_.constants[value.scales];
-    XG_TRY(invalid_unless(scales.stored_as == DType::kF32 && is_aligned(scales, size_of(dtype)),
-                          "its scales are stored wrongly"));
+    XG_TRY(invalid_unless(scales.stored_as == DType::kF32, "its scales are stored wrongly"));
     XG_TRY(invalid_unless(scales.size == static_cast<uint64_t>(count) * size_of(dtype), "it needs ", count,
                           " scales, but has ", scales.size / size_of(dtype)));
     const auto check = dtype == DType::kF32 ? all_positive_and_normal<uint32_t> : all_positive_and_normal<uint16_t>;

@@ -42,12 +42,11 @@ TEST(Operators, ThePageIsCurrent) {
   EXPECT_EQ(formats::as_text(formats::map_file(path).bytes), page) << "run this test with XNNGRAPH_UPDATE_DOCS=1";
 }
 
-TEST(Operators, CoreATenIsSupportedButForGradientsNoiseAndNonzero) {
+TEST(Operators, CoreATenIsSupportedButForGradients) {
   std::ifstream list(XG_TEST_DIR "/fixtures/core_aten.txt");
   size_t count = 0;
   for (std::string target; list >> target; ++count) {
-    const bool is_hopeless = target.find("_backward") != std::string::npos || target.starts_with("aten.rand") ||
-                             target == "aten.nonzero.default";
+    const bool is_hopeless = target.find("_backward") != std::string::npos;
     const Row* row = row_for(target);
     ASSERT_NE(row, nullptr) << target;
     EXPECT_EQ(std::holds_alternative<const char*>(row->converter), is_hopeless) << target;

@@ -4,6 +4,14 @@ project(package_test C CXX)
 enable_testing()
 add_compile_options(-Wall -Wextra -Wpedantic)
 
+# A folder of headers that stands for the project's own XNNPACK. It is enough to configure with.
+if(OWN_XNNPACK)
+  foreach(name XNNPACK pthreadpool cpuinfo)
+    add_library(${name} INTERFACE IMPORTED GLOBAL)
+    target_include_directories(${name} INTERFACE "${OWN_XNNPACK}")
+  endforeach()
+endif()
+
 if(AS_SUBDIRECTORY)
   add_subdirectory(../.. xnngraph)
 else()

@@ -157,6 +157,14 @@ TEST_F(Passes, WrittenOutActivationsAreNamed) {
   for (const char* name : {"Gelu", "GeluTanh", "Hardswish", "Erf", "Clamp"}) EXPECT_EQ(count(name), 1U) << name;
 }
 
+TEST_F(Passes, TransposedConvolutionsOfImagesAreWidened) {
+  const Value x = random({dim("batch"), 3, 4, 16});
+  const Window overlapping = {.size = {4, 6}, .stride = {2, 3}, .before = {1, 2}, .after = {1, 0}};
+  check({make(ConvTranspose{overlapping, 1, {1, 0}}, {x, weights({5, 4, 6, 16}), weights({5})}),
+         make(ConvTranspose{{.size = {2, 2}, .stride = {2, 2}}}, {x, weights({3, 2, 2, 16})})});
+  EXPECT_EQ(count("ConvTranspose"), 0U);
+}
+
 TEST_F(Passes, ConvolutionsOverOneAxisAreWidened) {
   const Value x = random({dim("batch"), 1, dim("length"), 16});
   const auto upsampled = [&](int64_t size) {

@@ -1,13 +1,14 @@
 #include "test/runtime/harness.h"
 
-#include <unistd.h>
-
 #include <cmath>
 #include <filesystem>
 #include <fstream>
 #include <random>
 
 #include "base/checked.h"
+#include "base/os/paths.h"
+#include "base/os/process.h"
+#include "base/os/temporary_file.h"
 #include "schema/program/container.h"
 
 namespace xg::test {
@@ -186,15 +187,16 @@ Array run(runtime::Session& session, const std::vector<Array>& inputs) {
   return status.ok() ? output(session) : Array();
 }
 
-TemporaryFolder::TemporaryFolder() : path_(testing::TempDir() + "xnngraph-XXXXXX") {
-  EXPECT_NE(mkdtemp(path_.data()), nullptr);
+// Its name is not ASCII, as a user's may not be.
+TemporaryFolder::TemporaryFolder() : path_(testing::TempDir() + unused_name() + "-模型é") {
+  std::filesystem::create_directory(path_of(path_));
 }
 
-TemporaryFolder::~TemporaryFolder() { std::filesystem::remove_all(path_); }
+TemporaryFolder::~TemporaryFolder() { std::filesystem::remove_all(path_of(path_)); }
 
 std::string TemporaryFolder::write(const std::string& name, Bytes bytes) const {
   std::string path = path_ + "/" + name;
-  std::ofstream(path, std::ios::binary).write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+  std::ofstream(path_of(path), std::ios::binary).write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
   return path;
 }
 
@@ -209,10 +211,6 @@ bool can_measure_memory() {
 #endif
 }
 
-int64_t resident_bytes() {
-  int64_t pages = 0;
-  std::ifstream("/proc/self/statm") >> pages >> pages;
-  return pages * sysconf(_SC_PAGESIZE);
-}
+int64_t resident_bytes() { return static_cast<int64_t>(xg::resident_bytes()); }
 
 }  // namespace xg::test

@@ -1,6 +1,8 @@
 #include <pthreadpool.h>
+#ifndef _WIN32
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include <atomic>
 #include <chrono>
@@ -100,6 +102,7 @@ TEST(Threads, SmallWorkStaysOnTheCaller) {
   EXPECT_EQ(helped, 0U);
 }
 
+#ifndef _WIN32
 TEST(Threads, ASessionWorksInAForkedChild) {
   if (!can_measure_memory()) GTEST_SKIP() << "sanitizers and emulators do not start threads after a fork";
   const Array x = random_array({64, 256});
@@ -122,6 +125,7 @@ TEST(Threads, ASessionWorksInAForkedChild) {
     EXPECT_EQ(run(*session, {x}), wanted);
   }
 }
+#endif
 
 }  // namespace
 }  // namespace xg::test

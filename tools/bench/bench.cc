@@ -7,7 +7,10 @@
 #include "base/error.h"
 #include "base/os/process.h"
 #include "runtime/kernels/kernels.h"
+#include "schema/program/program_generated.h"
+#include "schema/xnn/xnn_graph_generated.h"
 #include "tools/bench/decoder_calls.h"
+#include "tools/bench/limits.h"
 
 namespace xg::tools {
 namespace {
@@ -130,6 +133,35 @@ class Bench {
   bool stateful_;
 };
 
+bool multiplies_bytes(const runtime::Model& model, const fb::Step& step) {
+  if (step.work_as_Delegate() == nullptr) return false;
+  const xnn::CheckedGraph graph = delegate_graph(model, step);
+  return std::ranges::any_of(graph.nodes, [&](const xnn::Node& node) {
+    return node.family != xnn::Family::kConvert && size_of(xnn::storage_type(graph.input(node, 0).datatype)) == 1;
+  });
+}
+
+// Weights are read once in a call, so they come from wherever the whole model fits. Other operands have just been used.
+void add_limits(const fb::Method& method, BenchResult& result) {
+  constexpr double kWinogradSaving = 4;
+  MachineLimits limits(result.threads);
+  double footprint = 0;
+  for (Profile& profile : result.profiles) {
+    footprint = 0;
+    for (const runtime::StepProfile& step : profile.steps) footprint += step.weight_bytes;
+    for (uint32_t i = 0; i < profile.steps.size(); ++i) {
+      const runtime::StepProfile& step = profile.steps[i];
+      const bool on_bytes = multiplies_bytes(*result.model, *method.steps()->Get(i));
+      const double saving = step.fast_path == "float32 Winograd" ? kWinogradSaving : 1;
+      const double operand_bytes = step.bytes - step.weight_bytes;
+      profile.least_seconds.push_back(
+          std::max(step.operations / saving / limits.operations(on_bytes),
+                   step.weight_bytes / limits.bytes(footprint) + operand_bytes / limits.bytes(operand_bytes)));
+    }
+  }
+  result.limits = {limits.operations(false), limits.operations(true), limits.bytes(footprint)};
+}
+
 }  // namespace
 
 double Profile::seconds() const {
@@ -163,7 +195,10 @@ BenchResult bench(const ModelFile& file, std::optional<std::vector<formats::Arra
   }
   result.rss_mb = std::max(0.0, resident_bytes() - resident_before) / (1 << 20);
 
-  if (options.profile) result.steps = summarize_steps(*model, session->selected());
+  if (options.profile) {
+    result.steps = summarize_steps(*model, session->selected());
+    add_limits(session->method().table(), result);
+  }
   return result;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,6 +28,7 @@ struct BenchOptions {
 struct Profile {
   std::string phase;  // "run", or "prefill" and "decode".
   std::vector<runtime::StepProfile> steps;
+  std::vector<double> least_seconds;  // By step: what this machine's arithmetic, or its memory, would allow.
 
   double seconds() const;
 };
@@ -43,6 +45,7 @@ struct BenchResult {
   double rss_mb = 0;
   std::optional<double> prefill_tok_s;
   std::optional<double> decode_tok_s;
+  std::array<double, 3> limits{};  // With profiles, a second: float operations, those on bytes, and bytes from memory.
   std::vector<Profile> profiles;
   std::vector<StepSummary> steps;  // Only with profiles.
 };

@@ -16,8 +16,11 @@ struct Cost {
   double seconds = 0;
   double operations = 0;
   double bytes = 0;
+  double least_seconds = 0;
 
-  void add(const runtime::StepProfile& step) {
+  void add(const Profile& profile, size_t index) {
+    const runtime::StepProfile& step = profile.steps[index];
+    least_seconds += profile.least_seconds[index];
     ++steps;
     seconds += step.seconds;
     operations += step.operations;
@@ -30,9 +33,12 @@ TableRow cost_row(std::string first, const Cost& cost, double total_seconds, con
   const auto rate = [&](double amount) {
     return amount > 0 && cost.seconds > 0 ? format_fixed(amount / cost.seconds / 1e9, 1) : "";
   };
-  TableRow row = {std::move(first), format_fixed(cost.seconds * 1e3, 3),
+  TableRow row = {std::move(first),
+                  format_fixed(cost.seconds * 1e3, 3),
                   format_fixed(total_seconds > 0 ? 100 * cost.seconds / total_seconds : 0, 1) + '%',
-                  rate(cost.operations), rate(cost.bytes)};
+                  rate(cost.operations),
+                  rate(cost.bytes),
+                  cost.seconds > 0 ? format_fixed(100 * cost.least_seconds / cost.seconds, 0) + '%' : ""};
   row.insert(row.end(), last.begin(), last.end());
   return row;
 }
@@ -43,14 +49,13 @@ std::string work_text(const StepSummary& step, const runtime::StepProfile& profi
 
 std::string costs_by_work(const Profile& profile, const std::vector<StepSummary>& steps) {
   std::map<std::string, Cost> by_work;
-  for (size_t i = 0; i < profile.steps.size(); ++i)
-    by_work[work_text(steps[i], profile.steps[i])].add(profile.steps[i]);
+  for (size_t i = 0; i < profile.steps.size(); ++i) by_work[work_text(steps[i], profile.steps[i])].add(profile, i);
   std::vector<std::pair<std::string, Cost>> costs(by_work.begin(), by_work.end());
   std::ranges::stable_sort(costs, [](const auto& a, const auto& b) { return a.second.seconds > b.second.seconds; });
-  std::vector<TableRow> rows = {{"steps", "ms", "share", "Gop/s", "GB/s", "work"}};
+  std::vector<TableRow> rows = {{"steps", "ms", "share", "Gop/s", "GB/s", "of limit", "work"}};
   const double total = profile.seconds();
   for (const auto& [work, cost] : costs) rows.push_back(cost_row(cat(cost.steps), cost, total, {work}));
-  return format_table("rrrrrl", std::move(rows));
+  return format_table("rrrrrrl", std::move(rows));
 }
 
 std::string slowest_steps(const Profile& profile, const std::vector<StepSummary>& steps) {
@@ -59,14 +64,14 @@ std::string slowest_steps(const Profile& profile, const std::vector<StepSummary>
   std::ranges::stable_sort(order,
                            [&](size_t a, size_t b) { return profile.steps[a].seconds > profile.steps[b].seconds; });
   order.resize(std::min(order.size(), kSlowestSteps));
-  std::vector<TableRow> rows = {{"step", "ms", "share", "Gop/s", "GB/s", "work", "module"}};
+  std::vector<TableRow> rows = {{"step", "ms", "share", "Gop/s", "GB/s", "of limit", "work", "module"}};
   for (const size_t i : order) {
     Cost cost;
-    cost.add(profile.steps[i]);
+    cost.add(profile, i);
     rows.push_back(
         cost_row(cat(i), cost, profile.seconds(), {work_text(steps[i], profile.steps[i]), steps[i].place_text()}));
   }
-  return format_table("rrrrrll", std::move(rows));
+  return format_table("rrrrrrll", std::move(rows));
 }
 
 }  // namespace
@@ -81,6 +86,11 @@ std::string bench_text(const BenchResult& result) {
   rows.push_back({"memory", format_fixed(result.rss_mb, 1), "MiB"});
   std::string text = cat("On ", result.threads, result.threads == 1 ? " thread" : " threads", ", with kernels for ",
                          result.simd_target, ":\n", format_table("lrl", std::move(rows)));
+  if (!result.profiles.empty()) {
+    text += cat("\nThis machine's limits: ", format_fixed(result.limits[0] / 1e9, 0), " Gop/s in float32, ",
+                format_fixed(result.limits[1] / 1e9, 0), " Gop/s in int8, and ",
+                format_fixed(result.limits[2] / 1e9, 0), " GB/s for weights of this size.\n");
+  }
   for (const Profile& profile : result.profiles) {
     text += cat("\nProfile of one ", profile.phase, ", by kind of work:\n", costs_by_work(profile, result.steps),
                 "\nIts slowest steps:\n", slowest_steps(profile, result.steps));

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/os/paths.h"
 #include "base/os/process.h"
 #include "base/table.h"
 #include "lowering/calibration/call_source.h"
@@ -75,7 +76,8 @@ lowering::LowerOptions LoweringArguments::resolve() const {
 lowering::MethodFile split_name(const std::string& word) {
   const size_t sign = word.find('=');
   std::error_code ignored;
-  if (sign == std::string::npos || sign == 0 || word.find('/') < sign || std::filesystem::exists(word, ignored)) {
+  if (sign == std::string::npos || sign == 0 || word.find('/') < sign ||
+      std::filesystem::exists(path_of(word), ignored)) {
     return {"", word};
   }
   return {word.substr(0, sign), word.substr(sign + 1)};

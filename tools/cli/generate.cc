@@ -11,6 +11,7 @@
 
 #include "base/os/atomic_file.h"
 #include "base/os/overwrite.h"
+#include "base/os/paths.h"
 #include "tasks/text/settings.h"
 #include "tools/cli/task_command.h"
 
@@ -141,7 +142,7 @@ struct Chat : Generation {
   }
 
   void begin(xnngraph::Generator& generator) const {
-    if (std::error_code ignored; !saved_path.empty() && std::filesystem::exists(saved_path, ignored)) {
+    if (std::error_code ignored; !saved_path.empty() && std::filesystem::exists(path_of(saved_path), ignored)) {
       if (!system.empty()) note(cat("--system is not used, for the conversation in ", saved_path, " is resumed"));
       within(saved_path, [&] { return or_throw(generator.restore(read_text(saved_path))), true; });
     } else if (!system.empty()) {

@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "base/error.h"
+#include "runtime/model/needed_parts.h"
 #include "tools/cli/command.h"
 #include "tools/inspect/summary.h"
 #include "tools/inspect/summary_json.h"
@@ -14,12 +15,15 @@ struct Inspect {
   std::string method;
   bool json = false;
   bool dot = false;
+  bool parts = false;
   int64_t step = -1;
 
   void run() const {
     const runtime::Model::Handle model = tools::ModelFile(model_path).open();
     const size_t index = method.empty() ? 0 : or_throw(model->find_method(method));
-    if (step >= 0) {
+    if (parts) {
+      for (const std::string& part : runtime::needed_parts(*model)) print(part + '\n');
+    } else if (step >= 0) {
       print(tools::xnn_graph_json(*model, step, index));
     } else if (dot) {
       print(tools::model_dot(*model, index));
@@ -42,6 +46,8 @@ void add_inspect(CLI::App& program) {
   arguments.flag("--json", command->json, "Print JSON");
   arguments.flag("--dot", command->dot, "Print the graph for Graphviz, coloured by delegate and kernel");
   arguments.integer("--xnngraph", command->step, 0, INT32_MAX, "Print the XNNGraph of delegate step N as JSON");
+  arguments.flag("--parts", command->parts, "Print the parts of the runtime that the model needs");
+  for (const char* other : {"--json", "--dot", "--xnngraph"}) arguments.excludes("--parts", other);
   arguments.excludes("--dot", "--json");
   arguments.excludes("--dot", "--xnngraph");
   arguments.on_run([command] { command->run(); });

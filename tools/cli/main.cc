@@ -1,9 +1,9 @@
 #include <CLI/CLI.hpp>
 #include <cmath>
-#include <csignal>
 #include <cstdio>
 
 #include "base/error.h"
+#include "base/os/process.h"
 #include "tools/cli/command.h"
 
 namespace xg::cli {
@@ -27,7 +27,7 @@ int dispatch(int argc, char** argv) {
     add(program);
   }
   try {
-    program.parse(argc, argv);
+    program.parse(argc, program.ensure_utf8(argv));
   } catch (const CLI::Success& help) {
     return program.exit(help);
   } catch (const CLI::ParseError& error) {
@@ -112,8 +112,7 @@ void Arguments::on_run(std::function<void()> action) { command_->final_callback(
 }  // namespace xg::cli
 
 int main(int argc, char** argv) {
-  // Past a file size limit, a write should fail and be reported like any other.
-  std::signal(SIGXFSZ, SIG_IGN);
+  xg::prepare_command();
   const xg::Result<int> status = xg::catching([&] { return xg::cli::dispatch(argc, argv); });
   if (status.ok()) return *status;
   std::fprintf(stderr, "error: %s\n", xg::printable(status.status().message()).c_str());

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/os/overwrite.h"
+#include "base/os/paths.h"
 #include "base/table.h"
 #include "formats/npz.h"
 #include "lowering/calibration/call.h"
@@ -97,8 +98,8 @@ struct Run {
     std::vector<std::string> destinations;
     std::map<std::string, std::string> call_by_stem;
     for (const std::string& call : calls.empty() ? std::vector<std::string>{"sample"} : calls) {
-      const std::string stem = fs::path(call).stem();
-      const std::string& destination = destinations.emplace_back(fs::path(folder) / (stem + ".npz"));
+      const std::string stem = text_of(path_of(call).stem());
+      const std::string& destination = destinations.emplace_back(text_of(path_of(folder) / path_of(stem + ".npz")));
       if (const auto [earlier, is_new] = call_by_stem.emplace(stem, call); !is_new) {
         fail(Code::kInvalidArgument, earlier->second, " and ", call, " would both be written to ", destination);
       }
@@ -111,7 +112,7 @@ struct Run {
   // Returns what to tell the user.
   std::string write(const std::string& destination, const std::vector<Array>& outputs) const {
     std::error_code error;
-    fs::create_directories(folder, error);
+    fs::create_directories(path_of(folder), error);
     if (error) fail(Code::kIo, "cannot create the folder ", folder, ": ", error.message());
     formats::write_npz(destination, outputs);
 

@@ -68,7 +68,8 @@ Json state_json(const StateSummary& state) {
   return {{"name", state.name}, {"dtype", name_of(state.dtype)}, {"bytes", state.bytes}};
 }
 
-Json profiled_step_json(size_t index, const StepSummary& step, const runtime::StepProfile& cost, double total_seconds) {
+Json profiled_step_json(size_t index, const StepSummary& step, const Profile& profile, double total_seconds) {
+  const runtime::StepProfile& cost = profile.steps[index];
   const auto ratio = [](double amount, double seconds) { return seconds > 0 ? amount / seconds : 0; };
   return {{"step", index},
           {"kind", kind_of(step)},
@@ -78,7 +79,8 @@ Json profiled_step_json(size_t index, const StepSummary& step, const runtime::St
           {"ms", cost.seconds * 1e3},
           {"share", ratio(cost.seconds, total_seconds)},
           {"gop_s", ratio(cost.operations / 1e9, cost.seconds)},
-          {"gb_s", ratio(cost.bytes / 1e9, cost.seconds)}};
+          {"gb_s", ratio(cost.bytes / 1e9, cost.seconds)},
+          {"of_limit", ratio(profile.least_seconds[index], cost.seconds)}};
 }
 
 // Builds JSON from a FlatBuffer's reflection tables. FlatBuffers' own printer does not escape as JSON requires.
@@ -157,7 +159,7 @@ std::string bench_json(const BenchResult& result) {
     Json& steps = json["profile"][profile.phase] = Json::array();
     const double total = profile.seconds();
     for (size_t i = 0; i < profile.steps.size(); ++i) {
-      steps.push_back(profiled_step_json(i, result.steps[i], profile.steps[i], total));
+      steps.push_back(profiled_step_json(i, result.steps[i], profile, total));
     }
   }
   return dump(json);
@@ -180,7 +182,7 @@ std::string chrome_trace(const BenchResult& result) {
                         {"tid", track},
                         {"ts", cost.start_seconds * 1e6},
                         {"dur", cost.seconds * 1e6},
-                        {"args", profiled_step_json(i, result.steps[i], cost, total)}});
+                        {"args", profiled_step_json(i, result.steps[i], profile, total)}});
     }
   }
   return dump({{"traceEvents", events}, {"displayTimeUnit", "ms"}});

@@ -1,5 +1,7 @@
 #include "importers/pt2/archive/pickle.h"
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <unordered_map>
 
@@ -8,6 +10,12 @@
 
 namespace xg::importers::pt2 {
 namespace {
+
+double big_endian_double(uint64_t little_endian) {
+  auto bytes = std::bit_cast<std::array<uint8_t, 8>>(little_endian);
+  std::ranges::reverse(bytes);
+  return std::bit_cast<double>(bytes);
+}
 
 constexpr size_t kMaxObjects = size_t{1} << 20;
 constexpr size_t kLongestGlobal = 256;
@@ -51,7 +59,7 @@ class Machine {
       case kBinInt2: return push_integer(static_cast<int64_t>(input_.number(2)));
       case kBinInt: return push_integer(signed_number(4));
       case kLong1: return push_integer(signed_number(static_cast<int>(input_.number(1))));
-      case kBinFloat: return push({.kind = Pickled::Kind::kFloat, .real = std::bit_cast<double>(__builtin_bswap64(input_.number(8)))});
+      case kBinFloat: return push({.kind = Pickled::Kind::kFloat, .real = big_endian_double(input_.number(8))});
       case kShortBinUnicode: case kShortBinBytes: return push_text(1);
       case kBinUnicode: case kBinBytes: return push_text(4);
       case kEmptyTuple: case kEmptyList: case kEmptySet: return push_sequence(0);

@@ -44,6 +44,7 @@ typedef struct xnng_lower_options {
 } xnng_lower_options;
 
 #define XNNG_LOWER_OPTIONS_INIT XNNG_OPTIONS_INIT(xnng_lower_options)
+XNNG_DEFINE_INIT(xnng_lower_options)
 
 typedef struct xnng_lower_report {
   const char* text;  // What was delegated, fused, quantized or relaxed, in lines for a person.

@@ -89,7 +89,7 @@ class ByteWindow {
 template <typename Window>
 HWY_INLINE void slide(const DepthwiseLine& line, int64_t channel, const Window& window) {
   using T = typename Window::Element;
-  const auto read = [&](int64_t index) HWY_ATTR __attribute__((always_inline)) {
+  const auto read = [&](int64_t index) HWY_ATTR XG_INLINED_LAMBDA {
     const int64_t x = index - line.before;
     if (HWY_UNLIKELY(static_cast<uint64_t>(x) >= static_cast<uint64_t>(line.in_width))) return window.padding();
     const int64_t at = x * line.channels + channel;
@@ -135,8 +135,48 @@ void slide_bytes(const DepthwiseLine& described, int32_t padding, Int8Range rang
   }
 }
 
+void fill_patch_line(const float* from, int64_t stride, int64_t channels, int64_t begin, int64_t end, int64_t count,
+                     float* to) {
+  for (int64_t x = 0; x < count; ++x, to += kPanel) {
+    const bool is_inside = x >= begin && x < end;
+    store(is_inside ? load(from) : splat(0), to);
+    store(is_inside && channels > kLanes ? load(from + kLanes) : splat(0), to + kLanes);
+    if (is_inside) from += stride;
+  }
+}
+
+template <size_t kPixels>
+HWY_NOINLINE void convolve_patch_tile(const PatchWindows& described, int64_t pixel, const FloatFinish& finish,
+                                      const Block<float>& out) {
+  const PatchWindows windows = described;
+  FloatVec sums[kPixels][2];
+  XG_UNROLL for (size_t i = 0; i < 2 * kPixels; ++i) sums[i / 2][i % 2] = splat(0);
+  const float* weights = windows.weights;
+  for (int64_t y = 0; y < windows.height; ++y) {
+    TileRows inputs(windows.first + (pixel * windows.stride + y * windows.down) * kPanel, windows.stride * kPanel * 4);
+    for (int64_t x = 0; x < windows.width; ++x, weights += kPanel, inputs.advance(windows.across * kPanel)) {
+      XG_UNROLL for (size_t j = 0; j < 2; ++j) {
+        const FloatVec weight = load(weights + j * kLanes);
+        XG_UNROLL for (size_t i = 0; i < kPixels; ++i) {
+          sums[i][j] = hn::MulAdd(load(static_cast<const float*>(inputs.at(i, j * kLanes))), weight, sums[i][j]);
+        }
+      }
+    }
+  }
+  const FloatFinisher finisher(finish);
+  const Block<float> block = out;
+  XG_UNROLL for (size_t i = 0; i < 2 * kPixels; ++i) {
+    finisher.store(sums[i / 2][i % 2], i % 2, block.data + (pixel + i / 2) * block.stride, block.channels);
+  }
+}
+
+void convolve_patch_line(const PatchWindows& windows, const FloatFinish& finish, Block<float> out) {
+  for_each_tile(out.rows,
+                [&](auto pixels, int64_t first) HWY_ATTR { convolve_patch_tile<pixels>(windows, first, finish, out); });
+}
+
 const DepthwiseLoops* loops() {
-  static constexpr DepthwiseLoops kLoops{slide_floats, slide_bytes};
+  static constexpr DepthwiseLoops kLoops{slide_floats, slide_bytes, fill_patch_line, convolve_patch_line};
   return &kLoops;
 }
 

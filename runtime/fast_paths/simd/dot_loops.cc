@@ -25,7 +25,7 @@ HWY_INLINE void add_dot_products(const ByteFactors& factors, int64_t row, Prefet
                                  IntVec (&sums)[kRows][2]) {
   TileRows rows(factors.rows + row * factors.stride, factors.stride);
   const auto* panel = static_cast<const int32_t*>(factors.panel);
-  const auto accumulate = [&](int64_t k) HWY_ATTR __attribute__((always_inline)) {
+  const auto accumulate = [&](int64_t k) HWY_ATTR XG_INLINED_LAMBDA {
     const IntVec weights[2] = {load_words(panel + k * kPanel), load_words(panel + k * kPanel + kLanes)};
     XG_UNROLL for (size_t i = 0; i < kRows; ++i) {
       const IntVec word = splat_word(rows.at(i, k));
@@ -102,8 +102,9 @@ void multiply_dot_tiles(const ByteFactors& described, const Finish& finish, Bloc
   const ByteFactors factors = described;
   const Tiles tiles(finish, out);
   Prefetcher prefetcher(factors.upcoming, count_tiles(out.rows) * (factors.depth / kDotWordsPerStep));
-  for_each_tile(out.rows, [&](auto height, int64_t row) HWY_ATTR
-                __attribute__((always_inline)) { multiply_dot_tile<height>(factors, row, prefetcher, tiles); });
+  for_each_tile(out.rows, [&](auto height, int64_t row) HWY_ATTR XG_INLINED_LAMBDA {
+    multiply_dot_tile<height>(factors, row, prefetcher, tiles);
+  });
 }
 
 const DotLoops* loops() {

@@ -51,7 +51,7 @@ void multiply_row(const int8_t* row, const int32_t* corrections, const Int4Panel
     const std::byte* scales = bytes + panel.blocks_per_group * kPackedBlockBytes;
     for (int64_t block = 0; block < panel.blocks_per_group; ++block, bytes += kPackedBlockBytes, row += kInt4Block) {
       XG_UNROLL for (int64_t line = 0; line < kPackedBlockBytes + kVectorBytes; line += 64) {
-        __builtin_prefetch(bytes + kPrefetchDistance + line, 0, kPrefetchLocality);
+        XG_PREFETCH(bytes + kPrefetchDistance + line, kPrefetchLocality);
       }
       ByteSums block_sums[2];
       XG_UNROLL for (int64_t k = 0; k < 4; ++k) {

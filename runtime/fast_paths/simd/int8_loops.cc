@@ -68,9 +68,10 @@ int64_t find_excess(const ByteRows& described, int64_t chain, ChainId* found, in
             sum_chains(sum_pairs(hn::BitCast(UnsignedBytes(), rows.is_signed ? hn::Abs(bytes) : bytes)), chain);
         if (rows.is_signed) size = hn::Add(size, hn::Abs(sum_chains(sum_pairs(bytes), chain)));
         const IntVec over = hn::BitCast(Ints(), hn::VecFromMask(Shorts(), hn::Gt(size, budget)));
-        uint64_t bits = hn::BitsFromMask(Ints(), hn::Ne(over, hn::Zero(Ints()))) & chain_starts;
-        for (; bits != 0; bits &= bits - 1) {
-          found[count++] = {static_cast<int32_t>(row), static_cast<int32_t>(word + __builtin_ctzll(bits))};
+        uint64_t bits = 0;
+        hn::StoreMaskBits(Ints(), hn::Ne(over, hn::Zero(Ints())), reinterpret_cast<uint8_t*>(&bits));
+        for (bits &= chain_starts; bits != 0; bits &= bits - 1) {
+          found[count++] = {static_cast<int32_t>(row), static_cast<int32_t>(word + std::countr_zero(bits))};
         }
         if (count >= limit) return count;
       }

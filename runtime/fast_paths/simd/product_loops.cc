@@ -29,7 +29,7 @@ HWY_NOINLINE void multiply_tile(const Factors& factors, int64_t row, Prefetcher&
   XG_UNROLL for (size_t i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(d);
   TileRows rows(static_cast<const int32_t*>(factors.rows) + row * factors.stride, factors.stride * 4);
   const auto* panel = static_cast<const int32_t*>(factors.panel);
-  const auto accumulate = [&](int64_t k) HWY_ATTR __attribute__((always_inline)) {
+  const auto accumulate = [&](int64_t k) HWY_ATTR XG_INLINED_LAMBDA {
     IntVec weights[kVectors];
     XG_UNROLL for (size_t j = 0; j < kVectors; ++j) weights[j] = load_words(panel + k * kPanel + j * kLanes);
     XG_UNROLL for (size_t i = 0; i < kRows; ++i) {
@@ -115,7 +115,7 @@ void multiply_half_tile(const Factors& factors, float* to) {
   const auto* rows = static_cast<const float*>(factors.rows);
   const auto* panel = static_cast<const Half*>(factors.panel);
   for (int64_t k = 0, depth = factors.depth, stride = factors.stride; k < depth; ++k, panel += kPanel) {
-    if (k % kDepthPerLine == 0) __builtin_prefetch(panel + kPrefetchDistance / 2, 0, 2);
+    if (k % kDepthPerLine == 0) XG_PREFETCH(panel + kPrefetchDistance / 2, 2);
     const FloatVec weights[2] = {load_halves(panel), load_halves(panel + kLanes)};
     XG_UNROLL for (size_t i = 0; i < kRows; ++i) {
       const FloatVec factor = splat(rows[i * stride + k]);
@@ -219,7 +219,7 @@ RowQuantization quantize_row(const float* from, int64_t count, int8_t* to) {
 
   const FloatVec factor = splat(1 / row.scale);
   const ShortVec zero_point = hn::Set(Shorts(), static_cast<int16_t>(row.zero_point));
-  const auto shorts = [&](const float* values) HWY_ATTR __attribute__((always_inline)) {
+  const auto shorts = [&](const float* values) HWY_ATTR XG_INLINED_LAMBDA {
     return hn::SaturatedAdd(zero_point, hn::OrderedDemote2To(Shorts(), nearest(hn::Mul(load(values), factor)),
                                                              nearest(hn::Mul(load(values + kLanes), factor))));
   };

@@ -43,14 +43,14 @@ HWY_INLINE IntVec splat_word(const void* from) {
 // Stops the compiler from reordering a chain of integer additions, which would run it out of registers.
 template <typename V>
 HWY_INLINE V pinned(V value) {
-#if HWY_ARCH_X86
+#if HWY_ARCH_X86 && XG_HAS_GNU_EXTENSIONS
   asm volatile("" : "+v"(value.raw));
 #endif
   return value;
 }
 
 HWY_INLINE IntVec multiply_add_pairs(IntVec a, IntVec b, IntVec sum) {
-#if HWY_TARGET == HWY_AVX3_DL
+#if HWY_TARGET == HWY_AVX3_DL && XG_HAS_GNU_EXTENSIONS
   // GCC copies the sum to another register and back around this instruction's intrinsic.
   asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "vm"(b.raw));
   return sum;
@@ -60,7 +60,7 @@ HWY_INLINE IntVec multiply_add_pairs(IntVec a, IntVec b, IntVec sum) {
 }
 
 HWY_INLINE IntVec multiply_add_quads(IntVec unsigned_words, IntVec signed_words, IntVec sum) {
-#if HWY_TARGET == HWY_AVX3_DL
+#if HWY_TARGET == HWY_AVX3_DL && XG_HAS_GNU_EXTENSIONS
   asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(unsigned_words.raw), "v"(signed_words.raw));
   return sum;
 #else
@@ -107,8 +107,10 @@ class TileRows {
   HWY_INLINE void advance(int64_t words) {
     upper_ += words * 4;
     lower_ += words * 4;
+#if XG_HAS_GNU_EXTENSIONS
     // Otherwise GCC works out every offset before the loop, and keeps them on the stack.
     asm("" : "+r"(upper_), "+r"(lower_), "+r"(stride_));
+#endif
   }
 
  private:
@@ -207,10 +209,13 @@ class Prefetcher {
  public:
   HWY_INLINE Prefetcher(Upcoming upcoming, int64_t steps)
       : next_(reinterpret_cast<uintptr_t>(upcoming.data)),
-        stride_(std::min<int64_t>(upcoming.bytes / std::max<int64_t>(steps, 1) + 1, 64)) {}
+        stride_(std::min<int64_t>(upcoming.bytes / std::max<int64_t>(steps, 1) + 1, 512)) {}
 
   HWY_INLINE void step() {
-    __builtin_prefetch(reinterpret_cast<const void*>(next_), 0, 2);
+    XG_PREFETCH(reinterpret_cast<const void*>(next_), 2);
+    // With few rows, the weights are used up faster than a line a step.
+    for (uintptr_t line = 64; HWY_UNLIKELY(line < stride_); line += 64)
+      XG_PREFETCH(reinterpret_cast<const void*>(next_ + line), 2);
     next_ += stride_;
   }
 

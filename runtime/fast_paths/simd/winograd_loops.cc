@@ -125,7 +125,7 @@ void transform_input(const void* const* pixels, int64_t first, int64_t channels,
 
 template <int64_t kRow, typename Read>
 HWY_INLINE void transform_filter_vector(const int32_t* weights, const Read& read, int32_t* to, int64_t point_stride) {
-  const auto column = [&](int64_t x) HWY_ATTR __attribute__((always_inline)) {
+  const auto column = [&](int64_t x) HWY_ATTR XG_INLINED_LAMBDA {
     const auto tap = [&](int64_t y) HWY_ATTR { return read(load_words(weights + (3 * y + x) * kPanel)); };
     return filter_at(kRow, tap(0), tap(1), tap(2));
   };

@@ -7,6 +7,8 @@
 //       xnng_session_set_input(session, 0, &input) || xnng_session_run(session) ||
 //       xnng_session_output(session, 0, &output)) puts(xnng_last_error());
 //
+// Text and paths are UTF-8, on Windows too.
+//
 // Errors. A function that can fail returns a status, and xnng_last_error() then has the whole message. Results come
 // last, and are cleared before anything else happens, so after a failure there is nothing to free. A null pointer is an
 // error unless the comment allows it; functions that return no status then return 0 or NULL.
@@ -16,8 +18,8 @@
 // in use during it.
 //
 // Compatibility. Later versions add functions, enum values, and fields at the end of structs other than xnng_tensor,
-// xnng_named_constant, xnng_custom_result and xnng_custom_operator. So start option structs from their _INIT macro, and
-// use the library's structs by pointer.
+// xnng_named_constant, xnng_custom_result and xnng_custom_operator. So start option structs from their _INIT macro or
+// their _init function, and use the library's structs by pointer.
 
 #ifndef XNNGRAPH_XNNGRAPH_H_
 #define XNNGRAPH_XNNGRAPH_H_
@@ -26,7 +28,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if defined(__GNUC__)
+#if defined(__GNUC__) && !defined(_WIN32)
 #define XNNG_API __attribute__((visibility("default")))
 #else
 #define XNNG_API
@@ -52,6 +54,13 @@ extern "C" {
 #else
 #define XNNG_OPTIONS_INIT(type) {.struct_size = sizeof(type)}
 #endif
+
+// The same as a function, such as xnng_model_options_init(), for languages that lack macros.
+#define XNNG_DEFINE_INIT(type)                    \
+  static inline type type##_init(void) {          \
+    const type options = XNNG_OPTIONS_INIT(type); \
+    return options;                               \
+  }
 
 // ---- Errors and versions
 
@@ -166,6 +175,7 @@ typedef struct xnng_model_options {
 } xnng_model_options;
 
 #define XNNG_MODEL_OPTIONS_INIT XNNG_OPTIONS_INIT(xnng_model_options)
+XNNG_DEFINE_INIT(xnng_model_options)
 
 // Each of these opens and validates a .xnng file, or a bare XNNGraph payload as an ExecuTorch delegate is handed it.
 // `options` may be NULL, and need not outlive the call.
@@ -173,13 +183,13 @@ typedef struct xnng_model_options {
 // Maps the file. It may be deleted or renamed over at once. If it is written to, a call gives the old result or fails.
 XNNG_API xnng_status xnng_model_open(const char* path, const xnng_model_options* options, xnng_model** model);
 
-// Maps a part of an open file, such as an Android asset, or copies it if `offset` is no multiple of 16. The descriptor
-// stays the caller's, who may close it at once.
+// Maps a part of an open file, such as an Android asset, at any offset. The descriptor stays the caller's, who may
+// close it at once. On Windows it is one of the C library's.
 XNNG_API xnng_status xnng_model_open_descriptor(int descriptor, uint64_t offset, uint64_t length,
                                                 const xnng_model_options* options, xnng_model** model);
 
-// Reads the caller's memory in place, or copies it if `data` is no multiple of 16. It must stay as it is until the
-// model is closed and its sessions are destroyed.
+// Reads the caller's memory in place, at any alignment. It must stay as it is until the model is closed and its
+// sessions are destroyed.
 XNNG_API xnng_status xnng_model_open_buffer(const void* data, size_t bytes, const xnng_model_options* options,
                                             xnng_model** model);
 
@@ -254,6 +264,7 @@ typedef struct xnng_session_options {
 } xnng_session_options;
 
 #define XNNG_SESSION_OPTIONS_INIT XNNG_OPTIONS_INIT(xnng_session_options)
+XNNG_DEFINE_INIT(xnng_session_options)
 
 // A model's first session checks and packs its weights, and so takes longer. `options` may be NULL.
 XNNG_API xnng_status xnng_session_create(const xnng_model* model, const xnng_session_options* options,

@@ -382,7 +382,6 @@ VisibleKeys scan_mask(const T* mask, int64_t count, T hidden) {
 
 const FloatLoops* loops() {
   static const FloatLoops kLoops = {
-      .target = hwy::TargetName(HWY_TARGET),
       .lanes = kLanes,
       .normalize_line = normalize_line,
       .normalize_across = normalize_across,

@@ -75,7 +75,6 @@ struct QuantizedRow {
 };
 
 struct FloatLoops {
-  const char* target;
   int64_t lanes;
 
   // One contiguous line. `from` may be `to`.

@@ -3,6 +3,7 @@
 #include "runtime/kernels/support/strided_copy.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -39,11 +40,12 @@ void copy_line_of(int64_t count, const T* from, int64_t from_stride, T* to, int6
 template <typename T>
 HWY_INLINE void transpose_square(const T* from, int64_t from_stride, T* to, int64_t to_stride) {
   constexpr int64_t kSide = kLanes<T>;
+  constexpr int64_t kRounds = std::countr_zero(uint64_t{kSide});
   const hn::Full128<T> d;
   hn::Vec<decltype(d)> rows[kSide];
   hn::Vec<decltype(d)> mixed[kSide];
   XG_UNROLL for (int64_t i = 0; i < kSide; ++i) rows[i] = hn::LoadU(d, from + i * from_stride);
-  XG_UNROLL for (int64_t round = 0; round < __builtin_ctz(kSide); ++round) {
+  XG_UNROLL for (int64_t round = 0; round < kRounds; ++round) {
     XG_UNROLL for (int64_t i = 0; i < kSide / 2; ++i) {
       mixed[2 * i] = hn::InterleaveLower(d, rows[i], rows[i + kSide / 2]);
       mixed[2 * i + 1] = hn::InterleaveUpper(d, rows[i], rows[i + kSide / 2]);

@@ -32,6 +32,7 @@ typedef struct xnng_transcribe_options {
 } xnng_transcribe_options;
 
 #define XNNG_TRANSCRIBE_OPTIONS_INIT XNNG_OPTIONS_INIT(xnng_transcribe_options)
+XNNG_DEFINE_INIT(xnng_transcribe_options)
 
 typedef struct xnng_transcript {
   const char* text;

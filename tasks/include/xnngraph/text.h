@@ -72,6 +72,7 @@ typedef struct xnng_generate_options {
 } xnng_generate_options;
 
 #define XNNG_GENERATE_OPTIONS_INIT XNNG_OPTIONS_INIT(xnng_generate_options)
+XNNG_DEFINE_INIT(xnng_generate_options)
 
 // Begins an answer, and ends any other as cancelled. The work is done by xnng_generator_next(), and only for the tokens
 // that the cache does not hold. After a failure the conversation is as it was. `options` may be NULL.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/checked.h"
 #include "base/os/process.h"
 #include "tasks/text/common/unicode.h"
 #include "tasks/text/template/builtins.h"
@@ -19,7 +20,7 @@ Value range_function(const Arguments& arguments) {
   for (int64_t at = given[1] ? given[0]->integer() : 0; step > 0 ? at < stop : at > stop;) {
     if (numbers.size() == kLongest) refuse("a range is longer than ", kLongest);
     numbers.emplace_back(at);
-    if (__builtin_add_overflow(at, step, &at)) break;
+    if (add_overflows(at, step, &at)) break;
   }
   return {Type::kView, std::move(numbers)};
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "base/compiler.h"
 #include "tasks/text/template/builtins.h"
 #include "tasks/text/template/loop.h"
 #include "tasks/text/template/printing.h"
@@ -232,7 +233,7 @@ class Interpreter {
     return function.object().function(operands);
   }
 
-  [[gnu::noinline]] static Value combine(const Node& node, Arguments& operands) {
+  XG_NOINLINE static Value combine(const Node& node, Arguments& operands) {
     Items& values = operands.unnamed;
     switch (node.kind) {
       case Node::kString:

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <sstream>
 
+#include "base/checked.h"
 #include "tasks/text/template/builtins.h"
 #include "tasks/text/template/printing.h"
 
@@ -13,13 +14,13 @@ int64_t whole_arithmetic(std::string_view sign, int64_t a, int64_t b) {
   int64_t result = 1;
   bool overflows = false;
   if (sign == "+") {
-    overflows = __builtin_add_overflow(a, b, &result);
+    overflows = add_overflows(a, b, &result);
   } else if (sign == "-") {
-    overflows = __builtin_sub_overflow(a, b, &result);
+    overflows = sub_overflows(a, b, &result);
   } else if (sign == "*") {
-    overflows = __builtin_mul_overflow(a, b, &result);
+    overflows = mul_overflows(a, b, &result);
   } else if (sign == "**") {
-    for (; b > 0 && !overflows; --b, Budget::spend(4)) overflows = __builtin_mul_overflow(result, a, &result);
+    for (; b > 0 && !overflows; --b, Budget::spend(4)) overflows = mul_overflows(result, a, &result);
   } else if (overflows = a == INT64_MIN && b == -1; !overflows) {
     const bool rounded_up = a % b != 0 && (a < 0) != (b < 0);
     result = sign == "//" ? a / b - rounded_up : a % b + rounded_up * b;

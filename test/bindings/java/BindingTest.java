@@ -31,6 +31,7 @@ public final class BindingTest {
     file = folder.resolve("model.xnng");
     describesItsPorts();
     carriesStateUntilReset();
+    reusesOutputs();
     opensAnAssetAtAnOddOffset();
     opensABuffer();
     reportsErrorsInFull();
@@ -38,7 +39,7 @@ public final class BindingTest {
     savesItsState();
     streamsAConversation(arguments[1]);
     runsTheOtherTasks(arguments[2]);
-    System.out.println("Java: 9 tests pass");
+    System.out.println("Java: 10 tests pass");
   }
 
   static void describesItsPorts() {
@@ -58,6 +59,21 @@ public final class BindingTest {
       expectCall(0, first);
       session.reset();
       expectCall(0, session.run(PROMPT));
+    }
+  }
+
+  static void reusesOutputs() throws Exception {
+    try (Model model = Model.open(file.toString()); Session session = model.newSession(1)) {
+      Tensor[] outputs = {Tensor.allocate(DType.FLOAT32, 3)};
+      expectCall(0, session.runInto(outputs, PROMPT));
+      Tensor kept = outputs[0];
+      check(session.runInto(outputs, STEP) == outputs && outputs[0] == kept);
+      expectCall(1, outputs);
+      session.reset();
+      outputs[0] = Tensor.wrap(kept.data().asReadOnlyBuffer(), DType.FLOAT32, kept.shape());
+      expectCall(0, session.runInto(outputs, PROMPT));
+      expectCall(1, new Tensor[] {kept});
+      expectThrow(IllegalArgumentException.class, "gives 1 outputs", () -> session.runInto(new Tensor[2], PROMPT));
     }
   }
 

@@ -47,6 +47,39 @@ TEST(CppApi, DescribesAndRunsAModel) {
   EXPECT_THAT(session.run({{row, {1, 4}}}).status().message(), HasSubstr("takes 3 inputs, not 1"));
 }
 
+TEST(CApi, OptionsHaveFunctionsThatInitializeThem) {
+  EXPECT_EQ(xnng_model_options_init().struct_size, sizeof(xnng_model_options));
+  EXPECT_EQ(xnng_session_options_init().struct_size, sizeof(xnng_session_options));
+  EXPECT_EQ(xnng_session_options_init().threads, 0U);
+}
+
+TEST(CApi, GoldenFilesGiveTheSameBitsAtAnyAlignment) {
+  for (const char* name : {"8da4w", "decoder", "dynamic_int8", "from_data", "half_weights", "int8", "weight_only"}) {
+    const MappedFile file = must(MappedFile::open(cat(XG_TEST_DIR "/golden/", name, ".xnng")));
+    const auto first_output = [&](size_t offset, bool xnnpack_only) {
+      File shifted(offset);
+      shifted.insert(shifted.end(), file.bytes().begin(), file.bytes().end());
+      const auto model = must(runtime::Model::open(Bytes(shifted).subspan(offset), {.xnnpack_only = xnnpack_only}));
+      const auto session = must(runtime::Session::create(model, {.threads = 1}));
+      for (size_t i = 0; i < model->inputs().size(); ++i) {
+        Shape shape;
+        for (const auto& axis : model->inputs()[i].axes) shape.push_back(axis.example);
+        const std::span<std::byte> bytes = must(session->input_buffer(i, shape));
+        std::ranges::fill(bytes, std::byte{0});
+        if (model->inputs()[i].dtype == DType::kF32)
+          std::memcpy(bytes.data(), random_floats(bytes.size() / 4, 1).data(), bytes.size());
+      }
+      EXPECT_TRUE(succeeds(session->run())) << name;
+      const runtime::TensorView view = must(session->output(0));
+      return File(view.data, view.data + view.elements() * size_of(view.dtype));
+    };
+    for (const bool xnnpack_only : {false, true}) {
+      for (const size_t offset : {1, 2, 4})
+        EXPECT_EQ(first_output(offset, xnnpack_only), first_output(0, xnnpack_only)) << name;
+    }
+  }
+}
+
 TEST(CppApi, ThrowsOnlyWhenAskedForAValue) {
   const auto model = xnngraph::Model::open("no such file");
   EXPECT_EQ(model.status().code(), XNNG_IO_ERROR);

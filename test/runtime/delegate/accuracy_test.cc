@@ -237,6 +237,16 @@ TEST(Accuracy, LongSumsDoNotDrift) {
   on_both_engines(linear, {{{2, kTerms}, image.values}}, expect_all(0.7F * kTerms));
 }
 
+TEST(Accuracy, ALoneWindowThatIsMostlyPaddingAveragesItsPixels) {
+  XnnBuilder b;
+  auto window = XnnBuilder::pool(b.input({1, 2, 3, 1}), 1000);
+  window.stride_height = window.stride_width = 1000;
+  window.padding_top = 999;
+  window.padding_right = 997;
+  b.output(b.node(XNNAvgPooling2d, window));
+  on_both_engines(b, {{{1, 2, 3, 1}, {1, 2, 6, 50, 50, 50}}}, [](const Floats& got) { EXPECT_EQ(got, Floats{3}); });
+}
+
 TEST(Accuracy, LongProductsOfTwoInputsInEveryLayout) {
   constexpr int64_t kDepth = 40001;
   // Each of the batch's rows is constant, and so is each column.

@@ -166,6 +166,18 @@ TEST_P(FastPaths, Int8Depthwise) {
   }
 }
 
+TEST_P(FastPaths, FloatDepthwise) {
+  for (int round = 0; round < 60 && !HasFailure(); ++round) {
+    LayerSpec spec = random_convolution(Arithmetic::kFloat, Kind::kDepthwise);
+    if (round % 3 == 0) {  // Several patches each way.
+      spec.input[1] = random_int(20, 40);
+      spec.input[2] = random_int(31, 70);
+      spec.vertical.size = spec.horizontal.size = one_of({5, 7});
+    }
+    compare_with_xnnpack(spec, "float32 depthwise");
+  }
+}
+
 TEST_P(FastPaths, SlidingDepthwise) {
   for (int round = 0; round < 80 && !HasFailure(); ++round) {
     LayerSpec spec = random_convolution(round % 2 == 0 ? Arithmetic::kFloat : random_static(), Kind::kDepthwise);
@@ -261,7 +273,7 @@ TEST(FastPathTable, ChoosesByLayerAndCpu) {
   const auto windowed = [](Arithmetic arithmetic, Kind kind, int64_t side, int64_t taps) {
     return LayerSpec{arithmetic, kind, {1, side + taps - 1, side + taps - 1, 32}, {32}, {taps}, {taps}};
   };
-  constexpr Maker kNone, kSliding = "sliding depthwise", kDepthwise = "int8 depthwise";
+  constexpr Maker kNone, kSliding = "sliding depthwise", kDepthwise = "int8 depthwise", kPatches = "float32 depthwise";
   const Choice choices[] = {
       {linear(Arithmetic::kFloat, 64, 8), {kNone, kNone, kFloatProduct, kFloatProduct, kNone, kFloatProduct}},
       {linear(Arithmetic::kFloat, 64, 7), {}},
@@ -271,7 +283,7 @@ TEST(FastPathTable, ChoosesByLayerAndCpu) {
       {windowed(Arithmetic::kFloat, Kind::kConvolution, 7, 3),
        {kNone, kNone, kWinograd, kWinograd, kNone, kFloatProduct}},
       {windowed(Arithmetic::kFloat, Kind::kDepthwise, 7, 3), {kNone, kNone, kSliding, kSliding, kNone, kSliding}},
-      {windowed(Arithmetic::kFloat, Kind::kDepthwise, 7, 5), {}},
+      {windowed(Arithmetic::kFloat, Kind::kDepthwise, 7, 5), {kNone, kNone, kPatches, kPatches, kNone, kPatches}},
       {windowed(Arithmetic::kStatic, Kind::kConvolution, 7, 3),
        {kNone, kNone, "int8 Winograd", kNone, kNone, kInt8DotProduct}},
       {windowed(Arithmetic::kStatic, Kind::kConvolution, 7, 1),

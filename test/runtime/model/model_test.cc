@@ -1,8 +1,7 @@
-#include <fcntl.h>
-#include <unistd.h>
 
 #include <random>
 
+#include "base/os/system.h"
 #include "schema/program/container.h"
 #include "test/runtime/exercise.h"
 #include "test/runtime/harness.h"
@@ -21,16 +20,35 @@ TEST(Model, OpensAPathABufferOrAPartOfAFile) {
   };
   const TemporaryFolder folder;
   EXPECT_EQ(result_of(Model::open(folder.write("model", file))), wanted);
-  for (const size_t offset : {3, 4096 + 16}) {
+  for (const size_t offset : {3, 4, 4096 + 16}) {
     File shifted(offset);
     shifted.insert(shifted.end(), file.begin(), file.end());
     EXPECT_EQ(result_of(Model::open(Bytes(shifted).subspan(offset))), wanted);
-    const int descriptor = ::open(folder.write("asset", shifted).c_str(), O_RDONLY);
+    const int descriptor = os::open_to_read(folder.write("asset", shifted));
     Result<Model::Handle> model = Model::open(descriptor, offset, file.size());
-    close(descriptor);
+    os::close_file(descriptor);
     EXPECT_EQ(result_of(std::move(model)), wanted);
   }
   EXPECT_TRUE(fails(Model::open(folder.path() + "/missing").status(), Code::kIo, "missing"));
+}
+
+TEST(Model, AMisalignedAssetTakesNoMoreMemory) {
+  if (!can_measure_memory()) GTEST_SKIP();
+  const File file = linear_layers(1024, 4).file();
+  const TemporaryFolder folder;
+  const auto growth_at = [&](size_t offset) {
+    File shifted(offset);
+    shifted.insert(shifted.end(), file.begin(), file.end());
+    const int descriptor = os::open_to_read(folder.write("asset", shifted));
+    const int64_t before = resident_bytes();
+    const auto session =
+        must(runtime::Session::create(must(Model::open(descriptor, offset, file.size())), {.threads = 1}));
+    os::close_file(descriptor);
+    return resident_bytes() - before;
+  };
+  const int64_t aligned = growth_at(64);
+  EXPECT_GT(aligned, std::ssize(file) / 2);
+  for (const size_t offset : {1, 4}) EXPECT_LT(growth_at(offset), aligned + std::ssize(file) / 8) << offset;
 }
 
 TEST(Model, RefusesNewerFormatsAndUnknownFeatures) {

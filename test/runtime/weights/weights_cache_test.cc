@@ -1,7 +1,8 @@
 #include "runtime/weights/weights_cache.h"
 
+#ifndef _WIN32
 #include <sys/resource.h>
-#include <sys/stat.h>
+#endif
 
 #include <csignal>
 #include <filesystem>
@@ -38,13 +39,6 @@ class Cache : public testing::Test {
     File file = model_;
     file[must(schema::parse_container(file)).header.program_offset - 1] ^= std::byte{0x80};
     return file;
-  }
-
-  // Lets this process write only a part of the cache file.
-  static void limit_file_size(void (*on_excess)(int)) {
-    const rlimit limit{20000, 20000};
-    std::signal(SIGXFSZ, on_excess);
-    setrlimit(RLIMIT_FSIZE, &limit);
   }
 
   TemporaryFolder folder_;
@@ -144,6 +138,14 @@ TEST_F(Cache, ADamagedFileIsReplaced) {
   }
 }
 
+#ifndef _WIN32
+// Lets this process write only a part of the cache file.
+void limit_file_size(void (*on_excess)(int)) {
+  const rlimit limit{20000, 20000};
+  std::signal(SIGXFSZ, on_excess);
+  setrlimit(RLIMIT_FSIZE, &limit);
+}
+
 TEST_F(Cache, SurvivesAKillInMidWrite) {
   const auto die = [](int) { std::raise(SIGKILL); };
   EXPECT_EXIT((limit_file_size(die), must(run_cached(model_))), testing::KilledBySignal(SIGKILL), "");
@@ -158,6 +160,7 @@ TEST_F(Cache, AFullDiskOnlyCostsTime) {
   cache_ = folder_.write("a file", {}) + "/cache";
   EXPECT_EQ(must(run_cached(model_)), wanted_);
 }
+#endif
 
 TEST_F(Cache, WritersMayRace) {
   // Each opens its own model, so they share nothing but the folder, as processes would.

@@ -17,35 +17,62 @@ public final class Session implements AutoCloseable {
 
   /** Takes the inputs in the model's order, and returns the outputs as new tensors. */
   public Tensor[] run(Tensor... inputs) {
-    if (model.methods().size() > 1) {
-      throw new IllegalArgumentException("the model has several methods; use call()");
-    }
-    return call(model.methods().get(0), inputs);
+    return runInto(new Tensor[onlyMethod().outputs().size()], inputs);
+  }
+
+  /**
+   * As {@link #run}, but writes to the tensors in {@code outputs}, and returns that array. One that is null, or has
+   * another dtype or shape, is replaced by a new one. So calls with one array allocate tensors only when shapes change.
+   */
+  public Tensor[] runInto(Tensor[] outputs, Tensor... inputs) {
+    return call(onlyMethod(), outputs, inputs);
   }
 
   /** As {@link #run}, for the method of this name. */
   public Tensor[] call(String name, Tensor... inputs) {
+    return callInto(name, new Tensor[method(name).outputs().size()], inputs);
+  }
+
+  /** As {@link #runInto}, for the method of this name. */
+  public Tensor[] callInto(String name, Tensor[] outputs, Tensor... inputs) {
+    return call(method(name), outputs, inputs);
+  }
+
+  private Method onlyMethod() {
+    if (model.methods().size() > 1) {
+      throw new IllegalArgumentException("the model has several methods; use call()");
+    }
+    return model.methods().get(0);
+  }
+
+  private Method method(String name) {
     for (Method method : model.methods()) {
       if (method.name().equals(name)) {
-        return call(method, inputs);
+        return method;
       }
     }
     throw new IllegalArgumentException("the model has no method " + name);
   }
 
-  private synchronized Tensor[] call(Method method, Tensor[] inputs) {
+  private synchronized Tensor[] call(Method method, Tensor[] outputs, Tensor[] inputs) {
     requireOpen();
     if (inputs.length != method.inputs().size()) {
       throw new IllegalArgumentException("the model takes " + method.inputs().size() + " inputs, not " + inputs.length);
+    }
+    if (outputs.length != method.outputs().size()) {
+      throw new IllegalArgumentException("the model gives " + method.outputs().size() + " outputs, not " + outputs.length);
     }
     Native.select(handle, method.index);
     for (int i = 0; i < inputs.length; i++) {
       Native.setInput(handle, i, inputs[i].dtype().ordinal(), inputs[i].shape(), inputs[i].data());
     }
     Native.run(handle);
-    Tensor[] outputs = new Tensor[method.outputs().size()];
     for (int i = 0; i < outputs.length; i++) {
-      outputs[i] = Tensor.allocate(method.outputs().get(i).dtype(), Native.outputShape(handle, i));
+      DType dtype = method.outputs().get(i).dtype();
+      long[] shape = Native.outputShape(handle, i);
+      if (outputs[i] == null || !outputs[i].canReceive(dtype, shape)) {
+        outputs[i] = Tensor.allocate(dtype, shape);
+      }
       Native.copyOutput(handle, i, outputs[i].data());
     }
     return outputs;

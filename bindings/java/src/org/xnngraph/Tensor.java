@@ -72,6 +72,10 @@ public final class Tensor {
     return values;
   }
 
+  boolean canReceive(DType dtype, long[] shape) {
+    return this.dtype == dtype && Arrays.equals(this.shape, shape) && !data.isReadOnly();
+  }
+
   private int elementsOf(DType wanted) {
     if (dtype != wanted) {
       throw new IllegalStateException("the tensor holds " + dtype + ", not " + wanted);

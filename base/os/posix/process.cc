@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <ctime>
 
@@ -13,6 +14,8 @@
 #endif
 
 namespace xg {
+
+void prepare_command() { std::signal(SIGXFSZ, SIG_IGN); }
 
 double resident_bytes() {
 #ifdef __APPLE__

@@ -1,0 +1,3 @@
+export { XnnGraphError } from "./native.js";
+export * from "./runtime.js";
+export * from "./tasks.js";
