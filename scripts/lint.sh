@@ -14,3 +14,12 @@ for build in build/release build/package/example build/package/installed; do
     python scripts/tidy.py --build $build --cache "$cache_dir/tidy"
   fi
 done
+
+# What no build for this machine holds.
+require_packages g++-mingw-w64-x86-64-posix
+mingw=/usr/lib/gcc/x86_64-w64-mingw32/*-posix/include/c++
+clang-tidy --quiet base/os/windows/*.cc -- --target=x86_64-w64-mingw32 -std=c++20 -DNOMINMAX -D_WIN32_WINNT=0x0A00 -I. \
+  -isystem $mingw -isystem $mingw/x86_64-w64-mingw32 -isystem /usr/x86_64-w64-mingw32/include
+clang-tidy --quiet bindings/web/layout.cc third-party/check_xnnpack.cc -- -std=c++20 -Iruntime/include -Itasks/include \
+  -isystem "$(< build/release/prefixes/xnnpack)/include"
+clang-tidy --quiet bench/hold_to_avx2.c --

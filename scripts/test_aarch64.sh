@@ -30,10 +30,10 @@ done
 if [[ $# -gt 0 ]]; then write_raw_calls $scratch/given "$@"; fi
 
 # qemu's log names each function that it translates, which shows the kernels that really ran.
-for cpu in cortex-a53 cortex-a76; do
+for cpu in cortex-a53 cortex-a76 max,sve=off; do
   for folder in $scratch/*/; do
     echo -n "$cpu: "
-    qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu $cpu -d in_asm -D "$folder/$cpu.log" \
+    qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu $cpu -d in_asm -D "$folder/${cpu%,*}.log" \
       build/aarch64-clang/test/replay "$folder"
   done
 done
@@ -51,4 +51,6 @@ for cpu in cortex-a53 cortex-a76; do
 done
 expect_kernel yes int8/cortex-a76 'xnn_qs8\w*neondot'
 expect_kernel yes dynamic-int8/cortex-a76 'xnn_qd8\w*neondot'
+expect_kernel yes int8/max 'xnn_qs8\w*neoni8mm'
+expect_kernel yes dynamic-int8/max 'xnn_qd8\w*neoni8mm'
 expect_kernel no int8/cortex-a53 'neondot'

@@ -74,7 +74,8 @@ size_t default_thread_count() {
   std::vector<BYTE> classes;
   for (size_t offset = 0; offset < size; offset += entry_at(offset)->Size) {
     const PROCESSOR_RELATIONSHIP& core = entry_at(offset)->Processor;
-    if (allowed == all || (core.GroupMask[0].Mask & allowed) != 0) classes.push_back(core.EfficiencyClass);
+    const BYTE efficiency_class = reinterpret_cast<const BYTE*>(&core)[1];  // MinGW does not name it.
+    if (allowed == all || (core.GroupMask[0].Mask & allowed) != 0) classes.push_back(efficiency_class);
   }
   if (classes.empty()) return 1;
   const auto weakest = static_cast<size_t>(std::ranges::count(classes, std::ranges::min(classes)));
