@@ -28,7 +28,7 @@ MAY_INCLUDE = {
 }
 OWN_SYSTEM_CALLS = "base/os"
 SYSTEM_HEADERS = re.compile(
-    r"(sys|mach|linux)/.*|(dirent|dlfcn|fcntl|io|link|malloc|process|pthread|sched|unistd|windows)\.h"
+    r"(sys|mach|linux)/.*|(dirent|dlfcn|fcntl|fnmatch|io|link|malloc|process|pthread|sched|unistd|windows)\.h"
 )
 
 

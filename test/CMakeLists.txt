@@ -7,8 +7,9 @@ set(graph_links xg_graph)
 set(importers_links xg_importers)
 set(tasks_links xg_tasks)
 
+add_link_options(${xg_link_options})
 if(EMSCRIPTEN)
-  add_link_options(${xg_link_options} -sNODERAWFS -sEXIT_RUNTIME)
+  add_link_options(-sNODERAWFS -sEXIT_RUNTIME)
 endif()
 
 function(xg_configure_test target)
@@ -63,5 +64,7 @@ add_executable(golden_test golden/api.c)
 target_link_libraries(golden_test PRIVATE xnngraph::runtime_static)
 add_test(NAME golden COMMAND golden_test ${golden_files})
 if(MINGW)
-  target_link_options(golden_test PRIVATE -l:binmode.o)  # It reads files as POSIX does.
+  # It reads files as POSIX does.
+  file(CONFIGURE OUTPUT binary_files.c CONTENT "#include <fcntl.h>\n#undef _fmode\nint _fmode = _O_BINARY;\n")
+  target_sources(golden_test PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/binary_files.c")
 endif()

@@ -81,7 +81,7 @@ std::optional<Decoder> Decoder::recognize(const Graph& graph) {
 Call Decoder::call(std::span<const int64_t> tokens, int64_t position) const {
   Call call;
   for (size_t index = 0; index < inputs_.size(); ++index) {
-    std::vector<int64_t> values(std::min(std::ssize(tokens), inputs_[index]->shape.back().highest()));
+    std::vector<int64_t> values(std::min<int64_t>(std::ssize(tokens), inputs_[index]->shape.back().highest()));
     std::iota(values.begin(), values.end(), index == 2 ? std::ssize(tokens) - std::ssize(values) : position);
     Dims sizes(inputs_[index]->rank(), 1);
     sizes.back() = std::ssize(values);

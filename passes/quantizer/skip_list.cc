@@ -1,17 +1,16 @@
 #include "passes/quantizer/skip_list.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/glob.h"
 
 namespace xg::passes {
 namespace {
 
 bool matches(const std::string& pattern, graph::Value node) {
   const std::string& path = place_of(node);
-  return fnmatch(pattern.c_str(), path.c_str(), 0) == 0 || fnmatch((pattern + ".*").c_str(), path.c_str(), 0) == 0;
+  return matches_glob(pattern, path) || matches_glob(pattern + ".*", path);
 }
 
 }  // namespace

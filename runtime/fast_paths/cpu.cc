@@ -7,6 +7,7 @@
 namespace xg::runtime {
 
 Cpu this_cpu() {
+  if (CPUINFO_ARCH_WASM || CPUINFO_ARCH_WASMSIMD) return Cpu::kWasm;
   if (!cpuinfo_initialize()) return Cpu::kOther;
   if (cpuinfo_has_arm_neon()) return cpuinfo_has_arm_neon_dot() ? Cpu::kArmDot : Cpu::kArm;
   if (!cpuinfo_has_x86_sse2()) return Cpu::kOther;

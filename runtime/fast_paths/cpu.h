@@ -14,6 +14,7 @@ enum class Cpu : uint8_t {
   kAvx512Vnni,   // Both use AVX-512 with VNNI.
   kArm,          // Not measured, and without dot products.
   kArmDot,       // Not measured.
+  kWasm,         // XNNPACK has no SIMD for grouped 4-bit weights.
 };
 
 Cpu this_cpu();

@@ -65,7 +65,7 @@ struct Layer {
 // connected nodes that read it. Otherwise none.
 std::vector<Layer> find_layers(const xnn::CheckedGraph& graph, std::span<const xnn::Node> nodes);
 
-// Whether one output channel of an int8 filter has two weights of -128. Some of XNNPACK's Arm kernels add two products
+// Whether one output channel of an int8 filter has two weights of -128. Some of XNNPACK's kernels add two products
 // in 16 bits, which overflows if both inputs are -128 too. A depthwise filter has its channels last.
 bool has_lowest_pair(const xnn::Value& filter, Bytes weights, bool is_depthwise);
 

@@ -26,6 +26,7 @@ constexpr uint32_t kSkylake = cpu_bit(Cpu::kEarlyAvx512);
 constexpr uint32_t kAvx512 = cpu_bit(Cpu::kAvx512Vnni);
 constexpr uint32_t kPlainArm = cpu_bit(Cpu::kArm);
 constexpr uint32_t kDotArm = cpu_bit(Cpu::kArmDot);
+constexpr uint32_t kWasm = cpu_bit(Cpu::kWasm);
 
 bool is_product(const Layer& layer) { return layer.kind == kFullyConnected || layer.kind == kConvolution; }
 bool is_wide_product(const Layer& layer) { return is_product(layer) && layer.out_channels >= 8; }
@@ -33,7 +34,6 @@ bool is_long_product(const Layer& layer) { return is_product(layer) && layer.dep
 bool is_half_matrix(const Layer& layer) { return layer.kind == kFullyConnected && is_half(layer.stored_as); }
 bool is_depthwise(const Layer& layer) { return layer.kind == kDepthwise; }
 bool is_max_pool(const Layer& layer) { return layer.kind == kMaxPool; }
-bool has_groups_of_32(const Layer& layer) { return layer.filter.group_size == 32; }
 bool is_lowest_product(const Layer& layer) {
   return is_product(layer) && has_lowest_pair(layer.filter, layer.weights, false);
 }
@@ -79,17 +79,18 @@ constexpr FastPathRow kAllRows[] = {
     {"int8 product", kStaticInt8, kAvx2, is_product, make_int8_product},
     {"int8 dot product", kStaticInt8, kAvx512, is_product, make_int8_dot_product},
     {"sliding depthwise", kStaticInt8, kAvx512, suits_sliding, make_sliding_depthwise},
-    {"int8 depthwise", kStaticInt8, kAvx2 | kAvx512, is_depthwise, make_int8_depthwise},
+    {"int8 depthwise", kStaticInt8, kAvx2 | kAvxVnni | kAvx512, is_depthwise, make_int8_depthwise},
     {"int8 product", kStaticInt8, kPlainArm, is_lowest_product, make_int8_product, true},
-    {"int8 depthwise", kStaticInt8, kOldX86 | kPlainArm | kDotArm, is_lowest_depthwise, make_int8_depthwise, true},
+    {"int8 depthwise", kStaticInt8, kOldX86 | kPlainArm | kDotArm | kWasm, is_lowest_depthwise, make_int8_depthwise,
+     true},
 
     {"int8 product", kDynamicInt8, kAvx2, is_product, make_int8_product},
     {"int8 dot product", kDynamicInt8, kAvx512, is_product, make_int8_dot_product},
     {"int8 product", kDynamicInt8, kPlainArm, is_lowest_product, make_int8_product, true},
 
     {"int8 x int4 product", kDynamicInt4, kAvx2, is_product, make_int4_product},
-    {"int8 x int4 product", kGroupedInt4, kAvx2 | kAvxVnni | kSkylake, is_product, make_int4_product},
-    {"int8 x int4 product", kGroupedInt4, kAvx512, has_groups_of_32, make_int4_product},
+    {"int8 x int4 product", kGroupedInt4, kAvx2 | kAvxVnni | kSkylake | kWasm, is_product, make_int4_product},
+    {"int8 x int4 product", kGroupedInt4, kAvx512, is_product, make_int4_product},
     {"int8 x int4 product", kGroupedInt4, kOldX86, is_product, make_int4_product, true},
 };
 

@@ -77,7 +77,7 @@ class FileDecoder {
     if (result != MA_SUCCESS && result != MA_AT_END) {
       fail(Code::kInvalidArgument, "the sound cannot be decoded: ", ma_result_description(result));
     }
-    return {frames_.data(), frames * channels()};
+    return {frames_.data(), static_cast<size_t>(frames) * channels()};
   }
 
  private:
@@ -133,7 +133,7 @@ std::span<const float> Recording::view(int64_t start, int64_t count) {
     held_.clear();
   }
   for (size_t made = 1; made > 0;) {
-    const int64_t passed = std::min(start - start_, std::ssize(held_));
+    const int64_t passed = std::min<int64_t>(start - start_, std::ssize(held_));
     held_.erase(held_.begin(), held_.begin() + passed);
     start_ += passed;
     const size_t size = held_.size();
@@ -142,7 +142,7 @@ std::span<const float> Recording::view(int64_t start, int64_t count) {
     made = read_(std::span(held_).subspan(size));
     held_.resize(size + made);
   }
-  return std::span(held_).first(std::min(count, std::ssize(held_)));
+  return std::span(held_).first(std::min<int64_t>(count, std::ssize(held_)));
 }
 
 }  // namespace xg::audio

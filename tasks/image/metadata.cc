@@ -62,7 +62,7 @@ Metadata of_jpeg(std::string_view file) {
 }
 
 Metadata of_png(std::string_view file) {
-  Metadata found = {number_at(file, 16, 4), number_at(file, 20, 4)};
+  Metadata found = {static_cast<size_t>(number_at(file, 16, 4)), static_cast<size_t>(number_at(file, 20, 4))};
   for (uint64_t at = 8; at < file.size(); at += number_at(file, at, 4) + 12) {
     const std::string_view type = bytes_at(file, at + 4, 4);
     if (type == "IEND") return found;

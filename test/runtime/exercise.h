@@ -76,7 +76,7 @@ inline Status exercise_once(runtime::Session& session, int64_t change) {
   XG_TRY(run_briefly(session));
   for (size_t i = 0; i < session.model().outputs().size(); ++i) {
     XG_ASSIGN(const runtime::TensorView view, session.output(i));
-    schema::checksum({view.data, view.elements() * size_of(view.dtype)});
+    schema::checksum({view.data, static_cast<size_t>(view.elements()) * size_of(view.dtype)});
   }
   return session.reset();
 }

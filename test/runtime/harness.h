@@ -25,6 +25,12 @@ struct Array {
 };
 
 // From -1 to 1.
+#if defined(_WIN32) || defined(__EMSCRIPTEN__)
+constexpr bool kIsUnix = false;
+#else
+constexpr bool kIsUnix = true;
+#endif
+
 Floats random_floats(size_t count, uint32_t seed);
 Array random_array(const Shape& shape, uint32_t seed = 1);
 

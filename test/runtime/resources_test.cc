@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/os/cores.h"
+#include "base/os/paths.h"
 #include "runtime/memory_plan.h"
 #include "test/runtime/harness.h"
 
@@ -44,7 +45,7 @@ TEST(MemoryPlan, JoinsHolesAndGrowsTheLast) {
 class CpuCount : public testing::Test {
  protected:
   void write(const std::string& path, const std::string& text) const {
-    std::filesystem::create_directories(std::filesystem::path(root_.path() + path).parent_path());
+    std::filesystem::create_directories(path_of(root_.path() + path).parent_path());
     root_.write(path, std::as_bytes(std::span(text)));
   }
   size_t count() const { return count_usable_cores(processors_, root_.path()); }

@@ -17,6 +17,7 @@ namespace xg::test {
 namespace {
 
 TEST(Threads, IdleWorkersSleep) {
+  if (!kIsUnix) GTEST_SKIP() << "clock() does not count CPU time";
   const File file = linear_layers(256, 2).file();
   const auto session = start(file, 2);
   const Array x = random_array({64, 256});

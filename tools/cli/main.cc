@@ -17,6 +17,7 @@ int dispatch(int argc, char** argv) {
   CLI::App program("Lowers a PyTorch export to one file, and runs that file on the CPU with XNNPACK.", "xnngraph");
   program.set_version_flag("--version", "xnngraph " XG_VERSION);
   program.require_subcommand(0, 1);
+  program.allow_windows_style_options(false);  // A path may start with a slash there too.
   program.footer(
       "Start with:\n"
       "  xnngraph lower model.pt2 -o model.xnng\n"

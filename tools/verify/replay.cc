@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/table.h"
+#include "formats/byte_cursor.h"
 #include "formats/npz.h"
 #include "lowering/calibration/call.h"
 #include "lowering/calibration/signal_to_noise.h"
@@ -51,7 +52,7 @@ double replay_call(runtime::Session& session, const nlohmann::json& call) {
 
 std::optional<VerifyReport> replay(runtime::Session& session) try {
   if (session.model().find_blob("replay.json") == nullptr) return std::nullopt;
-  const auto list = nlohmann::json::parse(blob_of(session.model(), "replay.json"));
+  const auto list = nlohmann::json::parse(formats::as_text(blob_of(session.model(), "replay.json")));
   const nlohmann::json& calls = list.at("calls");
   XG_REQUIRE(!calls.empty(), "replay.json lists no call");
   double decibels = INFINITY;

@@ -100,7 +100,8 @@ void multiply_floats(const Factors& factors, const FloatFinish* finish, Block<fl
 template <typename Half>
 HWY_INLINE FloatVec load_halves(const Half* from) {
   const FloatVec wide = hn::PromoteTo(Floats(), hn::LoadU(hn::Rebind<Half, Floats>(), from));
-  if constexpr (HWY_TARGET != HWY_SSE2 || !hwy::IsSame<Half, hwy::float16_t>()) return wide;
+  constexpr bool kIsEmulated = HWY_TARGET == HWY_SSE2 || HWY_ARCH_WASM;
+  if constexpr (!kIsEmulated || !hwy::IsSame<Half, hwy::float16_t>()) return wide;
   // Highway's emulation takes the exponent of infinity and NaN for an ordinary one.
   const FloatVec raised = hn::Or(wide, splat(kInfinity));
   return hn::IfThenElse(hn::Ge(hn::Abs(wide), splat(65536)), raised, wide);

@@ -75,7 +75,7 @@ MapLoop float_loop(MapOp op) {
     XG_UNARY(Acosh, std::acosh(x));
     XG_UNARY(Atanh, std::atanh(x));
     XG_UNARY(Erf, std::erf(x));
-    XG_UNARY(Erfc, std::erfc(x));
+    XG_UNARY(Erfc, static_cast<T>(std::erfc(double{x})));  // MinGW's is less exact on floats.
     XG_UNARY(Sigmoid, 1 / (1 + std::exp(-x)));
     XG_UNARY(Silu, x / (1 + std::exp(-x)));
     XG_UNARY(Gelu, x / 2 * (1 + std::erf(x * kRootHalf)));

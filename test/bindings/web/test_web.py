@@ -71,7 +71,7 @@ def test_a_session_gives_pytorchs_answers_after_its_model_is_closed(page):
     [
         ("new x.Session(model).run()", "INVALID_ARGUMENT: the model takes 1 inputs, not 0"),
         ("new x.Session(model).run({data: new Int32Array(4), shape: [1, 4]})", "takes a Float32Array"),
-        ("new x.Session(model).run({data: new Float32Array(5), shape: [1, 5]})", "axis 1 must be 4"),
+        ("new x.Session(model).run({data: new Float32Array(5), shape: [1, 5]})", "axis 0 must be 3"),
         ("new x.Generator(model)", "xnngraph-export"),
         ("model.close(); new x.Session(model)", "closed"),
         ("await x.Model.open(new Uint8Array(100))", "INVALID_MODEL: not a .xnng file"),

@@ -123,7 +123,8 @@ LayerCase::LayerCase(const LayerSpec& spec) : spec_(spec), input_(make_input(spe
 
 uint32_t LayerCase::add_constant(const Tensor& tensor) {
   constants_.push_back(tensor);
-  graph_.constants.push_back({tensor.count() * size_of(tensor.view().dtype), tensor.view().data});
+  graph_.constants.push_back(
+      {static_cast<uint64_t>(tensor.count()) * size_of(tensor.view().dtype), tensor.view().data});
   return static_cast<uint32_t>(constants_.size() - 1);
 }
 

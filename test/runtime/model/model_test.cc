@@ -1,6 +1,8 @@
 
+#include <fstream>
 #include <random>
 
+#include "base/os/paths.h"
 #include "base/os/system.h"
 #include "schema/program/container.h"
 #include "test/runtime/exercise.h"
@@ -180,6 +182,7 @@ Program reads_everything() {
 }
 
 TEST(Model, OutlivesItsFile) {
+  if (!kIsUnix) GTEST_SKIP() << "a mapped file cannot be cut short";
   const File file = reads_everything().file();
   const Array x = random_array({1, 1, 1, 64});
   const TemporaryFolder folder;
@@ -198,10 +201,19 @@ TEST(Model, OutlivesItsFile) {
 }
 
 TEST(Model, AFileCutBeforeTheFirstSessionIsAnError) {
+  if (!kIsUnix) GTEST_SKIP() << "a mapped file cannot be cut short";
   const TemporaryFolder folder;
   const Model::Handle model = must(Model::open(folder.write("model", reads_everything().file())));
   folder.write("model", {});
   EXPECT_TRUE(fails(runtime::Session::create(model).status(), Code::kIo, "written to since it was opened"));
+}
+
+TEST(Model, AFileWrittenOverBeforeTheFirstSessionIsAnError) {
+  const TemporaryFolder folder;
+  const std::string path = folder.write("model", reads_everything().file());
+  const Model::Handle model = must(Model::open(path));
+  std::fstream(path_of(path), std::ios::in | std::ios::out | std::ios::binary).seekp(64) << std::string(64, 'x');
+  EXPECT_FALSE(runtime::Session::create(model).ok());
 }
 
 // Sanitizer builds give this its teeth; elsewhere it catches crashes and hangs.

@@ -9,6 +9,7 @@
 #include <fstream>
 #include <thread>
 
+#include "base/os/paths.h"
 #include "runtime/weights/machine_identity.h"
 #include "schema/program/container.h"
 #include "test/runtime/harness.h"
@@ -28,7 +29,7 @@ class Cache : public testing::Test {
 
   std::vector<fs::path> files() const {
     std::vector<fs::path> found;
-    for (const auto& entry : fs::directory_iterator(cache_)) {
+    for (const auto& entry : fs::directory_iterator(path_of(cache_))) {
       if (entry.path().extension() == ".packed") found.push_back(entry.path());
     }
     return found;
@@ -80,6 +81,7 @@ TEST_F(Cache, DamageThatKeepsTheDatesIsFound) {
 }
 
 TEST_F(Cache, ARunFailsOnceItsFileIsWrittenTo) {
+  if (!kIsUnix) GTEST_SKIP() << "a mapped file cannot be cut short";
   must(run_cached(model_));
   const auto session = start(model_, 1, {.cache_folder = cache_.c_str()});
   EXPECT_EQ(run(*session, {x_}), wanted_);
@@ -106,7 +108,7 @@ TEST_F(Cache, KeepsTheFilesLastUsedAndThoseOfOthers) {
     must(run_cached(model_));
   }
   EXPECT_EQ(files().size(), runtime::WeightsCache::kMostFiles);
-  EXPECT_TRUE(fs::exists(foreign));
+  EXPECT_TRUE(fs::exists(path_of(foreign)));
 }
 
 TEST_F(Cache, OtherWeightsGetAnotherFile) {
@@ -138,7 +140,7 @@ TEST_F(Cache, ADamagedFileIsReplaced) {
   }
 }
 
-#ifndef _WIN32
+#if !defined(_WIN32) && !defined(__EMSCRIPTEN__)
 // Lets this process write only a part of the cache file.
 void limit_file_size(void (*on_excess)(int)) {
   const rlimit limit{20000, 20000};

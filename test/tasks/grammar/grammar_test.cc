@@ -57,7 +57,8 @@ TEST_F(JsonSchema, ListedValuesHaveTheTypeAndPatternsStayInTheirString) {
   for (unsigned seed = 0; seed < 8; ++seed) {
     SCOPED_TRACE(cat("seed ", seed));
     EXPECT_EQ(written(R"({"type": "integer", "enum": ["a", 1.5, 2, null]})", seed), 2);
-    EXPECT_THAT(written(R"({"pattern": "^[!-#]{4}$"})", seed).get<std::string>(), testing::MatchesRegex("[!#]{4}"));
+    EXPECT_THAT(written(R"({"pattern": "^[!-#]{4}$"})", seed).get<std::string>(),
+                testing::AllOf(testing::SizeIs(4), testing::Each(testing::AnyOf('!', '#'))));
   }
 }
 
