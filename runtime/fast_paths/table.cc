@@ -77,20 +77,19 @@ constexpr FastPathRow kAllRows[] = {
 
     {"int8 Winograd", kStaticInt8, kAvx2, suits_winograd<32, 7>, make_winograd},
     {"int8 product", kStaticInt8, kAvx2, is_product, make_int8_product},
-    {"int8 dot product", kStaticInt8, kAvx512, is_product, make_int8_dot_product},
-    {"sliding depthwise", kStaticInt8, kAvx512, suits_sliding, make_sliding_depthwise},
+    {"int8 dot product", kStaticInt8, kAvxVnni | kAvx512, is_product, make_int8_dot_product},
+    {"sliding depthwise", kStaticInt8, kAvxVnni | kAvx512, suits_sliding, make_sliding_depthwise},
     {"int8 depthwise", kStaticInt8, kAvx2 | kAvxVnni | kAvx512, is_depthwise, make_int8_depthwise},
     {"int8 product", kStaticInt8, kPlainArm, is_lowest_product, make_int8_product, true},
     {"int8 depthwise", kStaticInt8, kOldX86 | kPlainArm | kDotArm | kWasm, is_lowest_depthwise, make_int8_depthwise,
      true},
 
     {"int8 product", kDynamicInt8, kAvx2, is_product, make_int8_product},
-    {"int8 dot product", kDynamicInt8, kAvx512, is_product, make_int8_dot_product},
+    {"int8 dot product", kDynamicInt8, kAvxVnni | kAvx512, is_product, make_int8_dot_product},
     {"int8 product", kDynamicInt8, kPlainArm, is_lowest_product, make_int8_product, true},
 
     {"int8 x int4 product", kDynamicInt4, kAvx2, is_product, make_int4_product},
-    {"int8 x int4 product", kGroupedInt4, kAvx2 | kAvxVnni | kSkylake | kWasm, is_product, make_int4_product},
-    {"int8 x int4 product", kGroupedInt4, kAvx512, is_product, make_int4_product},
+    {"int8 x int4 product", kGroupedInt4, kAvx2 | kAvxVnni | kSkylake | kAvx512 | kWasm, is_product, make_int4_product},
     {"int8 x int4 product", kGroupedInt4, kOldX86, is_product, make_int4_product, true},
 };
 

@@ -41,6 +41,7 @@ class FloatWindow {
 };
 
 // The window of a panel of int8 channels.
+template <bool kVex>
 class ByteWindow {
  public:
   using Element = int8_t;
@@ -69,8 +70,8 @@ class ByteWindow {
   HWY_INLINE Column start() const { return {words_[0][0], words_[0][1]}; }
 
   HWY_INLINE Column add(const Column& sums, int64_t x, const Column& column) const {
-    return {multiply_add_quads(column[0], words_[2 + x][0], sums[0]),
-            multiply_add_quads(column[1], words_[2 + x][1], sums[1])};
+    return {multiply_add_quads<kVex>(column[0], words_[2 + x][0], sums[0]),
+            multiply_add_quads<kVex>(column[1], words_[2 + x][1], sums[1])};
   }
 
   HWY_INLINE void store(const Column& sums, int8_t* to, int64_t channels) const {
@@ -127,11 +128,12 @@ void slide_floats(const DepthwiseLine& described, float min, float max) {
   }
 }
 
+template <bool kVex>
 void slide_bytes(const DepthwiseLine& described, int32_t padding, Int8Range range) {
   const DepthwiseLine line = described;
   const auto* panels = reinterpret_cast<const int32_t*>(line.panels);
   for (int64_t channel = 0; channel < line.channels; channel += kPanel) {
-    slide(line, channel, ByteWindow(panels + channel * kInt8DepthwiseWords, padding, range));
+    slide(line, channel, ByteWindow<kVex>(panels + channel * kInt8DepthwiseWords, padding, range));
   }
 }
 
@@ -175,10 +177,10 @@ void convolve_patch_line(const PatchWindows& windows, const FloatFinish& finish,
                 [&](auto pixels, int64_t first) HWY_ATTR { convolve_patch_tile<pixels>(windows, first, finish, out); });
 }
 
-const DepthwiseLoops* loops() {
-  static constexpr DepthwiseLoops kLoops{slide_floats, slide_bytes, fill_patch_line, convolve_patch_line};
-  return &kLoops;
-}
+template <bool kVex>
+constexpr DepthwiseLoops kLoops{slide_floats, slide_bytes<kVex>, fill_patch_line, convolve_patch_line};
+
+const DepthwiseLoops* loops() { return has_vex_dot_products() ? &kLoops<kMayHaveVex> : &kLoops<false>; }
 
 }  // namespace
 }  // namespace xg::runtime::HWY_NAMESPACE

@@ -13,14 +13,15 @@ namespace xg::runtime::HWY_NAMESPACE {
 namespace {
 
 // Only the targets that use these loops pay for unrolling in code.
-constexpr int64_t kDotWordsPerStep = kHasVnni ? 2 : 1;
+template <bool kVex>
+constexpr int64_t kDotWordsPerStep = kHasVnni || kVex ? 2 : 1;
 
 void make_unsigned(const int8_t* from, int64_t count, uint8_t* to) {
   const IntVec sign = hn::BitCast(Ints(), hn::Set(UnsignedBytes(), 0x80));
   for (int64_t i = 0; i < count; i += kVectorBytes) store_words(hn::Xor(load_words(from + i), sign), to + i);
 }
 
-template <size_t kRows>
+template <bool kVex, size_t kRows>
 HWY_INLINE void add_dot_products(const ByteFactors& factors, int64_t row, Prefetcher& prefetcher,
                                  IntVec (&sums)[kRows][2]) {
   TileRows rows(factors.rows + row * factors.stride, factors.stride);
@@ -29,16 +30,16 @@ HWY_INLINE void add_dot_products(const ByteFactors& factors, int64_t row, Prefet
     const IntVec weights[2] = {load_words(panel + k * kPanel), load_words(panel + k * kPanel + kLanes)};
     XG_UNROLL for (size_t i = 0; i < kRows; ++i) {
       const IntVec word = splat_word(rows.at(i, k));
-      XG_UNROLL for (size_t j = 0; j < 2; ++j) sums[i][j] = multiply_add_quads(word, weights[j], sums[i][j]);
+      XG_UNROLL for (size_t j = 0; j < 2; ++j) sums[i][j] = multiply_add_quads<kVex>(word, weights[j], sums[i][j]);
     }
   };
   int64_t left = factors.depth;
-  for (; left >= kDotWordsPerStep;
-       left -= kDotWordsPerStep, rows.advance(kDotWordsPerStep), panel += kDotWordsPerStep * kPanel) {
+  for (; left >= kDotWordsPerStep<kVex>;
+       left -= kDotWordsPerStep<kVex>, rows.advance(kDotWordsPerStep<kVex>), panel += kDotWordsPerStep<kVex> * kPanel) {
     prefetcher.step();
-    XG_UNROLL for (int64_t k = 0; k < kDotWordsPerStep; ++k) accumulate(k);
+    XG_UNROLL for (int64_t k = 0; k < kDotWordsPerStep<kVex>; ++k) accumulate(k);
   }
-  if (kDotWordsPerStep > 1 && left > 0) accumulate(0);
+  if (kDotWordsPerStep<kVex> > 1 && left > 0) accumulate(0);
 }
 
 class StaticTiles {
@@ -89,28 +90,28 @@ class DynamicTiles {
   Block<float> out_;
 };
 
-template <size_t kRows, typename Tiles>
+template <bool kVex, size_t kRows, typename Tiles>
 HWY_INLINE void multiply_dot_tile(const ByteFactors& factors, int64_t row, Prefetcher& prefetcher, const Tiles& tiles) {
   IntVec sums[kRows][2];
   XG_UNROLL for (size_t i = 0; i < 2 * kRows; ++i) sums[i / 2][i % 2] = tiles.start(row + i / 2, i % 2);
-  add_dot_products(factors, row, prefetcher, sums);
+  add_dot_products<kVex>(factors, row, prefetcher, sums);
   XG_UNROLL for (size_t i = 0; i < kRows; ++i) tiles.store(row + i, sums[i]);
 }
 
-template <typename Tiles, typename Finish, typename T>
+template <bool kVex, typename Tiles, typename Finish, typename T>
 void multiply_dot_tiles(const ByteFactors& described, const Finish& finish, Block<T> out) {
   const ByteFactors factors = described;
   const Tiles tiles(finish, out);
-  Prefetcher prefetcher(factors.upcoming, count_tiles(out.rows) * (factors.depth / kDotWordsPerStep));
+  Prefetcher prefetcher(factors.upcoming, count_tiles(out.rows) * (factors.depth / kDotWordsPerStep<kVex>));
   for_each_tile(out.rows, [&](auto height, int64_t row) HWY_ATTR XG_INLINED_LAMBDA {
-    multiply_dot_tile<height>(factors, row, prefetcher, tiles);
+    multiply_dot_tile<kVex, height>(factors, row, prefetcher, tiles);
   });
 }
 
-const DotLoops* loops() {
-  static constexpr DotLoops kLoops{make_unsigned, multiply_dot_tiles<StaticTiles>, multiply_dot_tiles<DynamicTiles>};
-  return &kLoops;
-}
+template <bool kVex>
+constexpr DotLoops kLoops{make_unsigned, multiply_dot_tiles<kVex, StaticTiles>, multiply_dot_tiles<kVex, DynamicTiles>};
+
+const DotLoops* loops() { return has_vex_dot_products() ? &kLoops<kMayHaveVex> : &kLoops<false>; }
 
 }  // namespace
 }  // namespace xg::runtime::HWY_NAMESPACE

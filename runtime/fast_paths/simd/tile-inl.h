@@ -10,6 +10,7 @@
 #include <cstring>
 #include <type_traits>
 
+#include "runtime/fast_paths/cpu.h"
 #include "runtime/fast_paths/simd/product_loops.h"
 #include "runtime/kernels/simd/math-inl.h"
 
@@ -24,6 +25,7 @@ using ShortVec = hn::Vec<Shorts>;
 inline constexpr int64_t kPanel = 2 * kLanes;
 inline constexpr int64_t kVectorBytes = 4 * kLanes;
 inline constexpr bool kHasVnni = HWY_TARGET <= HWY_AVX3_DL;
+inline constexpr bool kMayHaveVex = HWY_TARGET == HWY_AVX2;
 
 HWY_INLINE IntVec load_words(const void* from) {
   return hn::BitCast(Ints(), hn::LoadU(UnsignedBytes(), static_cast<const uint8_t*>(from)));
@@ -59,7 +61,15 @@ HWY_INLINE IntVec multiply_add_pairs(IntVec a, IntVec b, IntVec sum) {
 #endif
 }
 
+// `kVex` is for AVX2, if has_vex_dot_products().
+template <bool kVex = false>
 HWY_INLINE IntVec multiply_add_quads(IntVec unsigned_words, IntVec signed_words, IntVec sum) {
+#if HWY_TARGET == HWY_AVX2 && XG_HAS_GNU_EXTENSIONS
+  if constexpr (kVex) {
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(unsigned_words.raw), "x"(signed_words.raw));
+    return sum;
+  }
+#endif
 #if HWY_TARGET == HWY_AVX3_DL && XG_HAS_GNU_EXTENSIONS
   asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(unsigned_words.raw), "v"(signed_words.raw));
   return sum;

@@ -38,7 +38,8 @@ double multiply_floats(float factor) {
   return 2.0 * kRounds * kChains * kLanes;
 }
 
-double multiply_byte_quads(int32_t factor) {
+template <bool kVex>
+double multiply_quads(int32_t factor) {
   IntVec sums[kChains];
   XG_UNROLL for (int64_t i = 0; i < kChains; ++i) sums[i] = hn::Set(Ints(), static_cast<int32_t>(i));
   const IntVec weights = hn::Set(Ints(), factor);
@@ -47,7 +48,8 @@ double multiply_byte_quads(int32_t factor) {
 #if HWY_TARGET == HWY_AVX2
       const ShortVec products =
           hn::SatWidenMulPairwiseAdd(Shorts(), hn::BitCast(UnsignedBytes(), sum), hn::BitCast(SignedBytes(), weights));
-      sum = hn::BitCast(Ints(), hn::Add(products, hn::BitCast(Shorts(), sum)));
+      sum = kVex ? multiply_add_quads<kVex>(weights, weights, sum)
+                 : hn::BitCast(Ints(), hn::Add(products, hn::BitCast(Shorts(), sum)));
 #elif HWY_ARCH_X86
       sum = multiply_add_quads(weights, weights, sum);
 #else
@@ -58,6 +60,10 @@ double multiply_byte_quads(int32_t factor) {
   }
   XG_UNROLL for (const IntVec sum : sums) consume(sum);
   return 2.0 * kRounds * kChains * kVectorBytes;
+}
+
+double multiply_byte_quads(int32_t factor) {
+  return has_vex_dot_products() ? multiply_quads<kMayHaveVex>(factor) : multiply_quads<false>(factor);
 }
 
 // In several streams, which memory serves faster than one.
