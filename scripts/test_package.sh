@@ -53,6 +53,20 @@ configure_beside "$scratch/old" > /dev/null
 sed -i 's/xnn_define_unary/xnn_define_abs_and_kin/' "$scratch/old/xnnpack.h"
 grep -q "does not have the API" < <(configure_beside "$scratch/old")
 
+# A source from git is the pinned commit, or nothing.
+upstream() { git -C "$scratch/upstream" -c user.name=test -c user.email=test@localhost "$@"; }
+fetch() { cmake -DREPOSITORY="$scratch/upstream" -DREVISION="$1" -DDESTINATION="$scratch/$1" -P test/package/git_source.cmake; }
+git init --quiet "$scratch/upstream"
+for version in pinned later; do
+  echo $version > "$scratch/upstream/file"
+  upstream add file
+  upstream commit --quiet --no-gpg-sign --message $version
+done
+pinned=$(upstream rev-parse HEAD~)
+fetch "$pinned"
+[[ $(< "$scratch/$pinned/file") == pinned ]]
+grep -q "Cannot obtain example" < <(fetch "$(tr 0-9a-f 1-9a-f0 <<< "$pinned")" 2>&1)
+
 if [[ "${1:-}" == --subdirectory ]]; then
   build_project test/package subdirectory -DCALLS="$scratch/calls" -DAS_SUBDIRECTORY=ON
   ctest --test-dir "$scratch/subdirectory" --output-on-failure --no-tests=error

@@ -67,6 +67,8 @@ bool suits_patches(const Layer& layer) {
 constexpr FastPathRow kAllRows[] = {
     {"float32 Winograd", kFloat, kAvx2 | kAvxVnni, suits_winograd<16, 7>, make_winograd},
     {"float32 Winograd", kFloat, kAvx512, suits_winograd<16, 9>, make_winograd},
+    // Modelled, by bench/arm_model.py, and not measured.
+    {"float32 Winograd", kFloat, kPlainArm | kDotArm, suits_winograd<64, 9>, make_winograd},
     // XNNPACK would hold these widened, so this wins in memory even where its speed is unmeasured.
     {"16-bit product", kFloat, kAnyCpu & ~kOldX86, is_half_matrix, make_float_product},
     {"float32 product", kFloat, kAvx2 | kAvxVnni | kAvx512, is_wide_product, make_float_product},
