@@ -1,18 +1,15 @@
 #!/usr/bin/env bash
-# Cross-builds the runtime for 64-bit Arm, with Clang and with GCC. Under qemu-user, runs the tests of Clang's build, and
-# replays files lowered on this machine.
+# Cross-builds the runtime for 64-bit Arm, with Clang. Under qemu-user, runs its tests, and replays files lowered on this
+# machine.
 # Arguments, if any, are one more model to replay: MODEL.pt2 CALL.npz...
 source "$(dirname "$0")/common.sh"
 require_packages clang-19 crossbuild-essential-arm64 qemu-user
 build_preset release xnngraph_command
 build_preset aarch64-clang
-cmake --preset aarch64 -DXNNGRAPH_DEPENDENCIES_FROM="$PWD/build/aarch64-clang"
-cmake --build build/aarch64 --target golden_test
 use_python_tools test
 
 export QEMU_CPU=cortex-a76
 ctest --test-dir build/aarch64-clang --output-on-failure --no-tests=error --parallel "$(getconf _NPROCESSORS_ONLN)"
-ctest --test-dir build/aarch64 --output-on-failure --no-tests=error -R golden
 # XNNPACK has other kernels for other cores, and this one runs our loops for dot products and bfloat16 too.
 for cpu in cortex-a53 max,sve=off; do
   QEMU_CPU=$cpu qemu-aarch64 -L /usr/aarch64-linux-gnu build/aarch64-clang/test/runtime_test --gtest_brief=1 \

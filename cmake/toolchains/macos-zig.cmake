@@ -1,4 +1,4 @@
-# zig's Clang and headers for macOS on Apple silicon, from any system. It needs the Python package `ziglang`.
+# zig's Clang and headers for macOS on Apple silicon, from any system, unoptimized. It needs the Python package `ziglang`.
 set(CMAKE_SYSTEM_NAME Darwin)
 set(CMAKE_SYSTEM_VERSION 22)
 set(CMAKE_SYSTEM_PROCESSOR arm64)
