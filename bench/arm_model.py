@@ -1,7 +1,7 @@
 """Models our hot loops beside XNNPACK's on three Arm cores: arm_model.py LIBRARY LLVM_MCA
 
-LIBRARY is an unstripped libxnngraph.so for 64-bit Arm. The figures are cycles for 100 multiply-adds, with all data in the
-first-level cache. They are llvm-mca's estimates, not measurements.
+LIBRARY is an unstripped libxnngraph.so for 64-bit Arm. The figures are cycles for 100 multiply-adds, with all data in
+the first-level cache. They are llvm-mca's estimates, not measurements.
 """
 
 import re

@@ -1,8 +1,8 @@
 """Prepares the peers for cases from export_zoo.py: peers.py prepare CASE_DIR... [--peer PEER]
 
 It writes each peer's file into the case, with peers.json, and float0.npz: the float model's answer to the first call.
-For a quantized case ONNX Runtime quantizes the float twin itself, in the way that suits its kernels. OpenVINO reads ONNX
-Runtime's file. MNN converts that, for the float models that take images.
+For a quantized case ONNX Runtime quantizes the float twin itself, in the way that suits its kernels. OpenVINO reads
+ONNX Runtime's file. MNN converts that, for the float models that take images.
 
 Linux only. Heavy imports are inside the functions so that they can be timed apart.
 """

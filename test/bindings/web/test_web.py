@@ -48,8 +48,9 @@ def call(page, path, body):
     return page.evaluate(
         """async ([path, body]) => {
             const x = await import("./xnngraph.js");
-            const read = async (name) => new Uint8Array(await (await fetch("/test/tasks/fixtures/" + name)).arrayBuffer());
-            const model = await x.Model.open(await (await fetch(path)).blob());
+            const bytes = async (path) => new Uint8Array(await (await fetch(path)).arrayBuffer());
+            const read = (name) => bytes("/test/tasks/fixtures/" + name);
+            const model = await x.Model.open(await bytes(path));
             return new (async () => {}).constructor("x", "model", "read", body)(x, model, read);
         }""",
         [f"/{path.relative_to(ROOT)}", body],
@@ -95,7 +96,8 @@ def test_an_answer_follows_a_schema_and_stops_at_a_text(page):
     body = """const generator = new x.Generator(model);
         const ask = (options) => [...generator.generate("Hi", {maxTokens: 12, temperature: 0, ...options})].join("");
         const whole = ask({});
-        return [ask({jsonSchema: {enum: ["yes"]}}), ask({stop: [whole[3]]}) === whole.slice(0, whole.indexOf(whole[3]))];"""
+        const stops = ask({stop: [whole[3]]}) === whole.slice(0, whole.indexOf(whole[3]));
+        return [ask({jsonSchema: {enum: ["yes"]}}), stops];"""
     assert call(page, DECODER, body) == ['"yes"', True]
 
 
