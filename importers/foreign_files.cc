@@ -20,7 +20,8 @@ std::optional<ForeignFile> foreign_file(Bytes file) {
   if (head.starts_with("\x1F\x8B")) return {{"a gzip file", "unpack it first"}};
   if (head.starts_with("\x80\x02")) return {{"a pickle, such as a checkpoint from an early torch.save"}};
   if (holds_at(4, "TFL3")) return {{"a TensorFlow Lite model"}};
-  if (holds_at(4, "ORTM")) return {{"a model in ONNX Runtime's own format", "give the .onnx file that it was made from"}};
+  if (holds_at(4, "ORTM"))
+    return {{"a model in ONNX Runtime's own format", "give the .onnx file that it was made from"}};
   if (holds_at(8, "{\"") && head[7] == '\0') return {{"a safetensors file, which holds only weights"}};
   if (!std::ranges::all_of(head, is_text)) return std::nullopt;
   return {{head[0] == '<' ? "an HTML or XML text file" : "a text file", "if it was downloaded, the download failed"}};

@@ -42,7 +42,7 @@ std::unique_ptr<OwnedReport> lower_files(const std::string& source, const std::s
   LowerOptions options = {.quantize = parse_scheme(plain.quantize != nullptr ? plain.quantize : ""),
                           .skip = texts(plain.skip, plain.skip_count, "skip"),
                           .calibration = call_files(inputs, notify),
-.sizes = texts(plain.sizes, plain.size_count, "sizes")};
+                          .sizes = texts(plain.sizes, plain.size_count, "sizes")};
   for_each_option([&](const auto& row) {
     if (plain.*row.plain != 0) options.*row.own = plain.*row.plain;
   });

@@ -2,12 +2,12 @@
 
 #include "base/error.h"
 #include "executorch/pte.h"
+#include "importers/onnx/importer.h"
 #include "importers/pt2/importer.h"
 #include "lowering/calibration/quantization.h"
 #include "lowering/report.h"
 #include "lowering/stages.h"
 #include "runtime/session/size_check.h"
-#include "importers/onnx/importer.h"
 
 namespace xg::lowering {
 namespace {
@@ -93,7 +93,10 @@ std::vector<importers::MethodSource> methods_of(std::span<const MethodFile> file
   std::vector<importers::MethodSource> sources;
   for (const MethodFile& file : files) {
     const formats::SharedBytes archive = formats::map_file(file.path);
-    const std::vector<std::string> programs = importers::is_onnx(file.path, archive.bytes) ? std::vector<std::string>(1) : within(file.path, [&] { return importers::program_names(archive); });
+    const std::vector<std::string> programs =
+        importers::is_onnx(file.path, archive.bytes)
+            ? std::vector<std::string>(1)
+            : within(file.path, [&] { return importers::program_names(archive); });
     const std::string sole = file.name.empty() ? graph::kSoleMethodName : file.name;
     const std::string prefix = file.name.empty() ? "" : file.name + '.';
     for (const std::string& program : programs) {

@@ -2,13 +2,13 @@
 
 // The stages between an imported graph and one that is ready to write, which `lower` and `verify` share.
 
+#include <span>
 #include <string>
 
 #include "formats/zip_archive.h"
+#include "importers/pt2/importer.h"
 #include "lowering/lower.h"
 #include "passes/passes.h"
-#include "importers/pt2/importer.h"
-#include <span>
 
 namespace xg::lowering {
 

@@ -44,7 +44,7 @@ expect_kernel() {
 }
 for cpu in cortex-a53 cortex-a76; do
   expect_kernel yes float/$cpu 'xnn_f32_i?gemm\w*neon'
-  expect_kernel yes decoder/$cpu 'N_NEON'
+  expect_kernel yes decoder/$cpu 'runtime[0-9]+N_NEON'
 done
 expect_kernel yes int8/cortex-a76 'xnn_qs8\w*neondot'
 expect_kernel yes dynamic-int8/cortex-a76 'xnn_qd8\w*neondot'

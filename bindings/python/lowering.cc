@@ -54,7 +54,7 @@ class Callbacks {
                                        .skip = nb::cast<std::vector<std::string>>(options["skip"]),
                                        .calibration = call_source(calibration),
                                        .progress = progress,
-.sizes = nb::cast<std::vector<std::string>>(options["sizes"])};
+                                       .sizes = nb::cast<std::vector<std::string>>(options["sizes"])};
     lowering::for_each_option([&]<typename T>(const lowering::OptionRow<T>& row) {
       const nb::object given = options.attr("get")(row.name);
       if (given.is_none()) return;

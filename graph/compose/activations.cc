@@ -18,6 +18,8 @@ Value softplus(const Builder& b, Value x, double beta, double threshold) {
 
 Value mish(const Builder& b, Value x) { return b.mul(x, b.unary(Fn::kTanh, softplus(b, x, 1, 20))); }
 
-Value swish(const Builder& b, Value x, double steepness) { return b.mul(x, b.unary(Fn::kSigmoid, times(b, x, steepness))); }
+Value swish(const Builder& b, Value x, double steepness) {
+  return b.mul(x, b.unary(Fn::kSigmoid, times(b, x, steepness)));
+}
 
 }  // namespace xg::graph::compose

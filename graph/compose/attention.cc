@@ -1,6 +1,7 @@
 #include "graph/compose/attention.h"
 
 #include <cmath>
+
 #include "base/error.h"
 #include "graph/compose/arithmetic.h"
 #include "graph/compose/movement.h"
@@ -29,7 +30,8 @@ Value both_masks(const Builder& b, Value first, Value second) {
   return b.where(first, second, like(b, second, -kInfinity));
 }
 
-Value window_mask(const Builder& b, const Size& queries, const Size& keys, Value first_place, int64_t behind, int64_t ahead) {
+Value window_mask(const Builder& b, const Size& queries, const Size& keys, Value first_place, int64_t behind,
+                  int64_t ahead) {
   const Value offsets = b.sub(b.iota(keys, 3, 4), b.add(b.iota(queries, 2, 4), first_place));
   return both_masks(b, behind >= 0 ? b.binary(Fn::kLessEqual, b.integer(-behind), offsets) : nullptr,
                     ahead >= 0 ? b.binary(Fn::kLessEqual, offsets, b.integer(ahead)) : nullptr);
@@ -39,7 +41,8 @@ Value attention_scores(const Builder& b, Value query, Value key, Value mask, con
   Value scores = times(b, b.matmul(query, b.transpose(repeat_heads(b, key, query->shape.at(1)), 2, 3)), op.scale);
   if (op.soft_cap != 0) scores = times(b, b.unary(Fn::kTanh, times(b, scores, 1.0 / op.soft_cap)), op.soft_cap);
   scores = both_masks(b, scores, mask);
-  return op.causal ? both_masks(b, scores, window_mask(b, query->shape[2], key->shape[2], b.integer(0), -1, 0)) : scores;
+  return op.causal ? both_masks(b, scores, window_mask(b, query->shape[2], key->shape[2], b.integer(0), -1, 0))
+                   : scores;
 }
 
 Value attended(const Builder& b, Value query, Value key, Value value, Value mask, const Attention& op) {

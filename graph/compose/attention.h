@@ -15,7 +15,8 @@ double default_scale(Value query);
 Value both_masks(const Builder& b, Value first, Value second);
 // Lets query i see from `behind` keys before its own place, first_place + i, to `ahead` keys after it. A negative
 // number is no limit.
-Value window_mask(const Builder& b, const Size& queries, const Size& keys, Value first_place, int64_t behind, int64_t ahead);
+Value window_mask(const Builder& b, const Size& queries, const Size& keys, Value first_place, int64_t behind,
+                  int64_t ahead);
 
 // What the softmax is taken of.
 Value attention_scores(const Builder& b, Value query, Value key, Value mask, const Attention& op);

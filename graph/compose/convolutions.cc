@@ -65,7 +65,8 @@ Value columns_of(const Builder& b, Value images, const WindowAxes& axes, Value f
 Value summed_into_pixels(const Builder& b, Value columns, Value places, const Shape& shape) {
   const Size pixels = element_count(part_of(shape, 2, static_cast<int>(shape.size())));
   const Size count = element_count(places->shape);
-  const Value sums = b.make(Scatter{2, ScatterMode::kAdd}, {b.full({shape[0], shape[1], pixels + 1}, 0, columns->dtype),
+  const Value sums = b.make(Scatter{2, ScatterMode::kAdd},
+                            {b.full({shape[0], shape[1], pixels + 1}, 0, columns->dtype),
                              b.reshape(places, {1, 1, count}), b.reshape(columns, {shape[0], shape[1], count})});
   return b.reshape(b.slice(sums, 2, 0, pixels), shape);
 }

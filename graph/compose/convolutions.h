@@ -23,8 +23,8 @@ Value convolved(const Builder& b, Value input, Value weight, Value bias, const C
 // [N, C, H, W] to [N, C * kh * kw, windows]
 Value columns_of(const Builder& b, Value images, const WindowAxes& axes, Value fill);
 
-// Adds up the columns [N, C * taps, windows] into images of this shape, [N, C, space...]. `places` has the pixel of each tap
-// of each window, or the count of pixels where that is padding.
+// Adds up the columns [N, C * taps, windows] into images of this shape, [N, C, space...]. `places` has the pixel of
+// each tap of each window, or the count of pixels where that is padding.
 Value summed_into_pixels(const Builder& b, Value columns, Value places, const Shape& shape);
 
 }  // namespace xg::graph::compose

@@ -68,7 +68,6 @@ Shape labelled_sizes(const std::vector<Labelled>& operands, const std::vector<in
 
 }  // namespace
 
-
 std::vector<int> chained(std::vector<int> first, const std::vector<int>& second, const std::vector<int>& third) {
   first.insert(first.end(), second.begin(), second.end());
   first.insert(first.end(), third.begin(), third.end());
@@ -104,7 +103,8 @@ std::vector<int> parse_subscripts(std::string_view text, int rank) {
   return labels;
 }
 
-Value contract_by_equation(const Builder& b, std::string_view equation, const Values& tensors, const std::optional<Shape>& shape) {
+Value contract_by_equation(const Builder& b, std::string_view equation, const Values& tensors,
+                           const std::optional<Shape>& shape) {
   const size_t arrow = equation.find("->");
   std::string_view inputs = equation.substr(0, arrow);
   std::vector<Labelled> operands;

@@ -3,11 +3,11 @@
 // Products and sums over labelled axes.
 
 #include <algorithm>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "graph/builder.h"
-#include <optional>
 
 namespace xg::graph::compose {
 
@@ -36,6 +36,7 @@ Value contract(const Builder& b, std::vector<Labelled> operands, const std::vect
 std::vector<int> parse_subscripts(std::string_view text, int rank);
 
 // NumPy's einsum, with a result of this shape if one is given.
-Value contract_by_equation(const Builder& b, std::string_view equation, const Values& tensors, const std::optional<Shape>& shape = std::nullopt);
+Value contract_by_equation(const Builder& b, std::string_view equation, const Values& tensors,
+                           const std::optional<Shape>& shape = std::nullopt);
 
 }  // namespace xg::graph::compose

@@ -103,8 +103,8 @@ Value affine_grid(const Builder& b, Value theta, const Shape& size, bool aligns_
   for (int i = 0; i < spatial_rank; ++i) {
     const Size& length = size[2 + i];
     const Value from_middle = b.sub(times(b, b.iota(length, 1 + i, spatial_rank + 2), 2), b.size_value(length - 1));
-    const Value coordinate =
-        b.div(b.cast(from_middle, theta->dtype), b.size_value(aligns_corners ? maximum(length - 1, 1) : length, theta->dtype));
+    const Value coordinate = b.div(b.cast(from_middle, theta->dtype),
+                                   b.size_value(aligns_corners ? maximum(length - 1, 1) : length, theta->dtype));
     grid = b.add(grid, b.mul(coordinate, column(spatial_rank - 1 - i)));
   }
   return grid;

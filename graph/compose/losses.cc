@@ -6,8 +6,8 @@
 
 namespace xg::graph::compose {
 
-Value negative_likelihood(const Builder& b, Value logarithms, Value classes, Value weights, Value ignored, LossTotal total,
-                          double share, Value addend) {
+Value negative_likelihood(const Builder& b, Value logarithms, Value classes, Value weights, Value ignored,
+                          LossTotal total, double share, Value addend) {
   XG_REQUIRE(logarithms->rank() > 0, "its input has no axis of classes");
   const int axis = logarithms->rank() > 1 ? 1 : 0;
   const Value target = b.reshape(classes, with_size(logarithms->shape, axis, 1));

@@ -56,7 +56,9 @@ Value along_channels(const Builder& b, Value vector, Value x) {
 Value normalized_from(const Builder& b, NormalizeOp op, Value x, int first, double eps, Value weight, Value bias) {
   const Value rows = merge_axes(b, x, first, x->rank());
   const Shape row = {rows->shape.back()};
-  const auto fits = [&](Value vector) { return vector == nullptr || (vector->rank() <= x->rank() - first && element_count(vector->shape) == row[0]); };
+  const auto fits = [&](Value vector) {
+    return vector == nullptr || (vector->rank() <= x->rank() - first && element_count(vector->shape) == row[0]);
+  };
   if (!fits(weight) || !fits(bias)) {
     const Value plain = b.reshape(normalized(b, op, rows, first, eps), x->shape);
     return plus_optional(b, weight != nullptr ? b.mul(plain, weight) : plain, bias);
@@ -78,7 +80,8 @@ Value channel_affine(const Builder& b, Value x, Value weight, Value bias) {
 Value batch_normalized(const Builder& b, Value x, Value mean, Value variance, double eps, Value weight, Value bias) {
   Value scale = reciprocal_deviation(b, variance, eps);
   if (weight != nullptr) scale = b.mul(scale, b.cast(weight, x->dtype));
-  return channel_affine(b, x, scale, b.sub(bias != nullptr ? b.cast(bias, x->dtype) : like(b, x, 0), b.mul(mean, scale)));
+  return channel_affine(b, x, scale,
+                        b.sub(bias != nullptr ? b.cast(bias, x->dtype) : like(b, x, 0), b.mul(mean, scale)));
 }
 
 Value log_sum_exp(const Builder& b, Value x, Value peak, const Axes& axes) {

@@ -13,7 +13,8 @@ struct Filter {
 };
 
 Value filter_weight(const Builder& b, Value distance, const Blend& how) {
-  return how.radius == 1 ? b.clamp(b.sub(like(b, distance, 1), distance), 0, 1) : cubic_weight(b, distance, how.cubic_parameter);
+  return how.radius == 1 ? b.clamp(b.sub(like(b, distance, 1), distance), 0, 1)
+                         : cubic_weight(b, distance, how.cubic_parameter);
 }
 
 // A row of zeros stays one.
@@ -33,7 +34,8 @@ Filter stretched_filter(const Builder& b, const ResizedAxis& axis, int radius, D
   const Value distance = b.unary(Fn::kAbs, b.div(plus(b, b.sub(position, centre), 0.5), stretch));
   const Value end = b.unary(Fn::kFloor, plus(b, b.add(centre, times(b, stretch, radius)), 0.5));
   const Value counts = b.binary(Fn::kAnd, is_within(b, position, axis.in), b.binary(Fn::kLess, position, end));
-  return {position, counts, with_unit_sums(b, b.where(counts, filter_weight(b, distance, {radius, -0.5}), b.scalar(0, dtype)))};
+  return {position, counts,
+          with_unit_sums(b, b.where(counts, filter_weight(b, distance, {radius, -0.5}), b.scalar(0, dtype)))};
 }
 
 // PyTorch rounds the weights of bytes to as many bits of fraction as leave the largest an int16.
@@ -58,14 +60,17 @@ Value blended(const Builder& b, Value x, const ResizedAxis& axis, Value source, 
   for (int tap = 1 - how.radius; tap <= how.radius; ++tap) {
     const Value position = plus(b, left, tap);
     const Value share = b.sub(source, left);
-    const Value weight = how.radius > 1 ? cubic_weight(b, b.unary(Fn::kAbs, b.sub(source, position)), how.cubic_parameter)
-                         : tap == 1 ? share : b.sub(like(b, x, 1), share);
+    const Value weight = how.radius > 1
+                             ? cubic_weight(b, b.unary(Fn::kAbs, b.sub(source, position)), how.cubic_parameter)
+                         : tap == 1 ? share
+                                    : b.sub(like(b, x, 1), share);
     sum = plus_optional(b, b.mul(axis.take(b, x, position), b.along_axis(weight, axis.axis, x->rank())), sum);
   }
   return sum;
 }
 
-Value blended_widely(const Builder& b, Value x, const ResizedAxis& axis, Value source, const Blend& how, Value squeeze, const Size& reach) {
+Value blended_widely(const Builder& b, Value x, const ResizedAxis& axis, Value source, const Blend& how, Value squeeze,
+                     const Size& reach) {
   const Value centre = b.unsqueeze(source, 1);
   const Value offsets = b.cast(b.sub(b.iota(reach * 2, 1, 2), b.size_value(reach - 1)), x->dtype);
   const Value position = b.add(b.unary(Fn::kFloor, centre), offsets);

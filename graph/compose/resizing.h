@@ -58,7 +58,8 @@ struct Blend {
 // Along one axis, at the positions `source`, where input element i lies at i.
 Value blended(const Builder& b, Value x, const ResizedAxis& axis, Value source, const Blend& how);
 // The same, with distances multiplied by `squeeze`, so that elements up to `reach` away count.
-Value blended_widely(const Builder& b, Value x, const ResizedAxis& axis, Value source, const Blend& how, Value squeeze, const Size& reach);
+Value blended_widely(const Builder& b, Value x, const ResizedAxis& axis, Value source, const Blend& how, Value squeeze,
+                     const Size& reach);
 
 // These three take the axes from the last backwards.
 Value resize_linearly(const Builder& b, Value x, const std::vector<ResizedAxis>& axes);

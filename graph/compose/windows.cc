@@ -1,8 +1,9 @@
 #include "graph/compose/windows.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "graph/compose/movement.h"
-#include <algorithm>
 
 namespace xg::graph::compose {
 

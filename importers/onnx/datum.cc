@@ -28,10 +28,10 @@ constexpr TypeInfo kTypes[] = {
 
 // By number.
 constexpr std::string_view kTypeNames[] = {
-    "undefined",  "float32",    "uint8",    "int8",         "uint16",         "int16",      "int32",
-    "int64",      "string",     "bool",     "float16",      "float64",        "uint32",     "uint64",
-    "complex64",  "complex128", "bfloat16", "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz",
-    "uint4",      "int4",       "float4e2m1", "float8e8m0", "uint2",          "int2"};
+    "undefined", "float32",    "uint8",      "int8",         "uint16",         "int16",      "int32",
+    "int64",     "string",     "bool",       "float16",      "float64",        "uint32",     "uint64",
+    "complex64", "complex128", "bfloat16",   "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz",
+    "uint4",     "int4",       "float4e2m1", "float8e8m0",   "uint2",          "int2"};
 
 }  // namespace
 
@@ -50,7 +50,9 @@ Type type_of(DType dtype) { return std::ranges::find(kTypes, dtype, &TypeInfo::s
 
 Value nibbles_of(const Builder& b, Value bytes, bool is_signed) {
   const int last = bytes->rank() - 1;
-  const auto numbers = [&](DType dtype, Dims both) { return b.constant(graph::Tensor::from_integers(dtype, {2}, both)); };
+  const auto numbers = [&](DType dtype, Dims both) {
+    return b.constant(graph::Tensor::from_integers(dtype, {2}, both));
+  };
   // The wanted half goes to the top, and a shift of signed bytes brings its sign down with it.
   const Value pairs = b.unsqueeze(b.cast(bytes, is_signed ? kI8 : kU8), last + 1);
   const Value raised = b.binary(Fn::kShiftLeft, pairs, numbers(pairs->dtype, {4, 0}));

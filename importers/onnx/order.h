@@ -10,7 +10,7 @@ namespace xg::importers::onnx {
 
 // What a graph's outputs need. ONNX asks for sorted nodes, but not every writer sorts them.
 struct Order {
-  std::vector<const StoredNode*> nodes;        // Each after those that it reads.
+  std::vector<const StoredNode*> nodes;       // Each after those that it reads.
   std::unordered_set<std::string_view> used;  // The names that they read, in their subgraphs too, and the outputs.
 };
 

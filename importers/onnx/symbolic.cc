@@ -136,7 +136,8 @@ Element pointwise_element(Value x, const Elements& operands) {
   if (const auto* clamp = x->as<graph::Clamp>()) {
     const std::vector<double> numbers = {clamp->min, clamp->max};
     const Elements bounds = constant_elements(Tensor::from_floats(dtype, {2}, numbers));
-    const Element low = clamp->min == -INFINITY ? operands[0] : binary_element(Fn::kMaximum, dtype, operands[0], bounds[0]);
+    const Element low =
+        clamp->min == -INFINITY ? operands[0] : binary_element(Fn::kMaximum, dtype, operands[0], bounds[0]);
     return clamp->max == INFINITY ? low : binary_element(Fn::kMinimum, dtype, low, bounds[1]);
   }
   if (!holds_sizes(dtype) && !is_float(dtype)) return {};
@@ -250,7 +251,8 @@ std::optional<Shape> Symbolic::known(Value x) {
 
 Shape Symbolic::sizes(Value x, const Size& most) {
   XG_REQUIRE(!is_float(x->dtype), "sizes must be integers, not ", name_of(x->dtype));
-  if (!is_followed(x)) refuse("it takes sizes from a list of shape ", text(x->shape), ", which is too long or not fixed");
+  if (!is_followed(x))
+    refuse("it takes sizes from a list of shape ", text(x->shape), ", which is too long or not fixed");
   Shape sizes;
   for (const Element& element : elements(x)) {
     if (element.top) {
@@ -266,7 +268,8 @@ Shape Symbolic::sizes(Value x, const Size& most) {
 Value Symbolic::simplest(Value x) {
   const std::optional<Shape> sizes = holds_sizes(x->dtype) && !x->is<graph::Constant>() ? known(x) : std::nullopt;
   if (!sizes) return x;
-  if (is_static(*sizes)) return b_.constant(Tensor::from_integers(x->dtype, static_sizes(x->shape), static_sizes(*sizes)));
+  if (is_static(*sizes))
+    return b_.constant(Tensor::from_integers(x->dtype, static_sizes(x->shape), static_sizes(*sizes)));
   const Value plain = b_.cast(b_.reshape(vector_of(b_, *sizes), x->shape), x->dtype);
   followed_.try_emplace(plain, elements(x));
   return plain;

@@ -6,7 +6,9 @@ cmake --preset aarch64-clang -B build/aarch64-tasks -DXNNGRAPH_BUILD_TASKS=ON -D
 ndk=$PWD/build/stand-in-ndk
 mkdir -p "$ndk/build/cmake"
 echo "include(\"$PWD/cmake/toolchains/aarch64-linux-clang.cmake\")" > "$ndk/build/cmake/android.toolchain.cmake"
-scripts/make_aar.sh "$ndk" arm64-v8a -DXNNGRAPH_DEPENDENCIES_FROM="$PWD/build/aarch64-tasks"
+headers=$(dirname "$(realpath "$(command -v javac)")")/../include  # An NDK has its own jni.h.
+scripts/make_aar.sh "$ndk" arm64-v8a -DXNNGRAPH_DEPENDENCIES_FROM="$PWD/build/aarch64-tasks" \
+  -DJAVA_INCLUDE_PATH="$headers" -DJAVA_INCLUDE_PATH2="$headers/linux"
 rm -r build/android-arm64/CMakeCache.txt  # Or a real NDK would be passed over.
 
 unzip -q build/xnngraph.aar -d "$scratch"

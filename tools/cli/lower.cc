@@ -34,11 +34,12 @@ void add_lower(CLI::App& program) {
                       "Examples:\n"
                       "  xnngraph lower model.pt2 -o model.xnng\n"
                       "  xnngraph lower model.onnx -o model.xnng --size batch=1\n"
-"  xnngraph lower encode=encoder.pt2 decode=decoder.pt2 -o model.xnng\n"
+                      "  xnngraph lower encode=encoder.pt2 decode=decoder.pt2 -o model.xnng\n"
                       "  xnngraph lower model.pt2 -o model.xnng --quantize int8 --calibrate photos/*.npz");
   const auto command = std::make_shared<Lower>();
-  arguments.positionals("IN", command->sources,
-                        "A file from torch.export.save, an ONNX model or an ExecuTorch .pte; or NAME=FILE for each method");
+  arguments.positionals(
+      "IN", command->sources,
+      "A file from torch.export.save, an ONNX model or an ExecuTorch .pte; or NAME=FILE for each method");
   arguments.text("-o,--output", "OUT", command->destination,
                  "The file to write; a name ending in .pte gives one for ExecuTorch", /*required=*/true);
   command->lowering.declare(arguments);

@@ -29,7 +29,7 @@ struct Verify {
 void add_verify(CLI::App& program) {
   Arguments arguments(program, "verify", "Check a lowering against the reference interpreter, or a file for damage",
                       "A .pt2 or .onnx is lowered, and run step by step beside the reference interpreter. The first\n"
-"step that departs is named, or else a pass that changed the results.\n"
+                      "step that departs is named, or else a pass that changed the results.\n"
                       "For a quantized model, the layers are ranked by the error they add.\n"
                       "For a .xnng, the structure and checksums are checked, and any stored call is replayed.\n\n"
                       "Example:\n"

@@ -1,6 +1,7 @@
 #include "tools/verify/verify.h"
 
 #include <algorithm>
+#include <random>
 
 #include "base/error.h"
 #include "base/table.h"
@@ -12,7 +13,6 @@
 #include "tools/verify/layer_errors.h"
 #include "tools/verify/pass_checker.h"
 #include "tools/verify/step_checker.h"
-#include <random>
 
 namespace xg::tools {
 namespace {
@@ -38,14 +38,15 @@ lowering::CallSource made_up_inputs(const graph::Graph& graph) {
     graph::Dims sizes;
     for (const graph::Size& size : port.value->shape) sizes.push_back(size.example());
     std::vector<double> numbers(element_count(port.value->shape).example(), 1);
-    if (is_float(port.value->dtype)) std::ranges::generate(numbers, [&] { return 1 - static_cast<double>(random() % 4096) / 8192; });
+    if (is_float(port.value->dtype))
+      std::ranges::generate(numbers, [&] { return 1 - static_cast<double>(random() % 4096) / 8192; });
     call.push_back(graph::Tensor::from_floats(port.value->dtype, sizes, numbers));
   }
   return {1, [call](size_t, const auto&) { return call; }};
 }
 
 VerifyReport verify_source(const std::string& source, const formats::SharedBytes& archive,
-                        const lowering::CallSource& given, const lowering::LowerOptions& asked, size_t threads) {
+                           const lowering::CallSource& given, const lowering::LowerOptions& asked, size_t threads) {
   PassChecker versions;
   lowering::LowerOptions options = asked;
   options.watch = [&](std::string_view stage, const graph::Graph& graph, bool keeps_results) {
@@ -57,8 +58,9 @@ VerifyReport verify_source(const std::string& source, const formats::SharedBytes
   graph::Graph graph = std::move(lowering::import_methods({&method, 1}, options).front().graph);
   const bool has_samples = !importers::is_onnx(source, archive.bytes);
   lowering::simplify_model(graph, options, tally);
-  const lowering::CallSource calls =
-      given.count > 0 ? given : !has_samples ? made_up_inputs(graph) : within(source, [&] { return lowering::sample_call(archive); });
+  const lowering::CallSource calls = given.count > 0 ? given
+                                     : !has_samples  ? made_up_inputs(graph)
+                                                     : within(source, [&] { return lowering::sample_call(archive); });
   const bool quantizes = options.quantize != lowering::QuantizeScheme::kNone;
   lowering::quantize_model(graph, options);
   const std::string ranking = ranking_text(rank_layers(graph, calls, options), quantizes);
@@ -79,8 +81,10 @@ VerifyReport verify_source(const std::string& source, const formats::SharedBytes
   if (const auto departure = versions.check(graph, calls, outputs)) return {false, cat(*departure, '\n')};
   const size_t steps = opened.written.delegate_steps + opened.written.kernel_steps;
   return {true, cat("No step departs from the reference: ", lowering::counted(steps, "step"), ", on ",
-                    given.count > 0 ? lowering::counted(calls.count, "call") : has_samples ? "the export's sample inputs" : "made-up inputs", '\n',
-                    lowering::relaxations_text(graph.notes), ranking)};
+                    given.count > 0 ? lowering::counted(calls.count, "call")
+                    : has_samples   ? "the export's sample inputs"
+                                    : "made-up inputs",
+                    '\n', lowering::relaxations_text(graph.notes), ranking)};
 }
 
 }  // namespace

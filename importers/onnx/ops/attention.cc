@@ -71,7 +71,8 @@ Value rotary_embedding(Call& c) {
   const int64_t turned = c["rotary_embedding_dim"].integer(0);
   const auto table = [&](size_t input) {
     const Value rows = c.has(3) ? c.take(c.at(input, 2), 0, c.at(3, 2)) : c.at(input, 3);
-    c.graph().unify(rows->shape[2] * 2, turned != 0 ? Size(turned) : heads->shape[3], "the sizes of a rotation and its table");
+    c.graph().unify(rows->shape[2] * 2, turned != 0 ? Size(turned) : heads->shape[3],
+                    "the sizes of a rotation and its table");
     return c.unsqueeze(rows, 1);
   };
   const Value result = rotated(c, heads, table(1), table(2), c["interleaved"].flag());
@@ -104,7 +105,8 @@ Data linear_attention(Call& c) {
   });
   const double scale = c["scale"].real(0) != 0 ? c["scale"].real(0) : default_scale(query);
   const Type state_type = c.datum(c.has(3) ? 3 : 0).type;
-  Data outputs = {c.like_inputs(times(c, merge_heads(c, c.move_axis(results[1], 0, 2)), scale)), typed(results[0], state_type)};
+  Data outputs = {c.like_inputs(times(c, merge_heads(c, c.move_axis(results[1], 0, 2)), scale)),
+                  typed(results[0], state_type)};
   if (c.wants(2)) outputs.push_back(typed(c.transpose(results[2], 0, 1), state_type));
   return outputs;
 }

@@ -1,8 +1,9 @@
 #include "importers/onnx/ops/axes.h"
 
+#include <algorithm>
+
 #include "graph/compose/movement.h"
 #include "graph/compose/shapes.h"
-#include <algorithm>
 
 namespace xg::importers::onnx {
 namespace {
@@ -26,7 +27,8 @@ Value for_each_axis(const Call& c, Value numbers, Value axes, Value fallback) {
 }
 
 Value axis_marks(const Call& c, Value axes, int rank) {
-  return c.cast(for_each_axis(c, c.full(axes->shape, 1, DType::kI64), axes, c.full({rank}, 0, DType::kI64)), DType::kBool);
+  return c.cast(for_each_axis(c, c.full(axes->shape, 1, DType::kI64), axes, c.full({rank}, 0, DType::kI64)),
+                DType::kBool);
 }
 
 Shape without_axes(const Call& c, const Shape& shape, Value axes) {
@@ -66,7 +68,8 @@ AxisView::AxisView(const Call& c, const Shape& shape, Value axis) : c_(c), origi
   };
   const Value places = c.iota(rank);
   is_it_ = c.binary(Fn::kEqual, places, axis);
-  viewed_ = {product_where(c.binary(Fn::kLess, places, axis)), product_where(is_it_), product_where(c.binary(Fn::kLess, axis, places))};
+  viewed_ = {product_where(c.binary(Fn::kLess, places, axis)), product_where(is_it_),
+             product_where(c.binary(Fn::kLess, axis, places))};
 }
 
 Value AxisView::restored(Value result) const {

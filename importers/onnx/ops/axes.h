@@ -3,8 +3,6 @@
 // Axes that are inputs. They are nearly always constants, but may come with the call. The rank stays fixed even then,
 // and the sizes are measured.
 
-
-
 #include "importers/onnx/call.h"
 
 namespace xg::importers::onnx {

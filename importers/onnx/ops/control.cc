@@ -14,7 +14,8 @@ constexpr int64_t kMostStepsWrittenOut = 4;  // Unless sequences leave no choice
 Values tensors_of(const Data& data) {
   Values values;
   for (const Datum& datum : data) {
-    if (datum.kind != Datum::Kind::kTensor) refuse("only tensors can pass through a branch or loop that is decided at run time");
+    if (datum.kind != Datum::Kind::kTensor)
+      refuse("only tensors can pass through a branch or loop that is decided at run time");
     values.push_back(datum.value);
   }
   return values;
@@ -39,7 +40,8 @@ Data conditional(Call& c) {
   if (known && is_static(*known)) return c.run(*graphs[known->front() != 0 ? 1 : 0], {});
   Data types;
   const auto run = [&](int taken) { return tensors_of(types = c.run(*graphs[taken], {})); };
-  const Result<Values> results = catching([&] { return branch(c, condition, [&] { return run(1); }, [&] { return run(0); }); });
+  const Result<Values> results =
+      catching([&] { return branch(c, condition, [&] { return run(1); }, [&] { return run(0); }); });
   if (results.ok() || !known) return typed_as(or_throw(results), types);
   // PyTorch's squeeze becomes a test of a size, with branches that differ in rank. Only one of them can be kept.
   const Size& test = known->front();
@@ -63,7 +65,8 @@ std::optional<Data> written_out_loop(Call& c, Data carried) {
   const bool has_sequence = std::ranges::any_of(carried, [](const Datum& d) { return d.kind != Datum::Kind::kTensor; });
   const int64_t count = c.has(0) ? c.fixed(c.scalar_at(0)).value_or(Dims{-1})[0] : -1;
   if (!has_sequence && (count < 1 || count > kMostStepsWrittenOut)) return std::nullopt;
-  if (count < 0 || count > kMaxUnrolledSteps) refuse("a loop that carries a sequence needs a fixed count of up to ", kMaxUnrolledSteps);
+  if (count < 0 || count > kMaxUnrolledSteps)
+    refuse("a loop that carries a sequence needs a fixed count of up to ", kMaxUnrolledSteps);
   if (c.has(1) && c.fixed(c.scalar_at(1)) != Dims{1}) return std::nullopt;
   std::vector<Data> rows;
   for (int64_t i = 0; i < count; ++i) {
@@ -90,7 +93,8 @@ Data general_loop(Call& c) {
     // ONNX Runtime heeds the body's condition even where the loop has none, and exporters rely on it.
     return Iteration{{outputs.begin() + 1, rows}, {rows, outputs.end()}, c.reshape(outputs[0], {})};
   };
-  const Values results = loop(c, c.has(0) ? c.scalar_at(0) : nullptr, c.has(1) ? c.scalar_at(1) : nullptr, tensors_of(initial), body);
+  const Values results =
+      loop(c, c.has(0) ? c.scalar_at(0) : nullptr, c.has(1) ? c.scalar_at(1) : nullptr, tensors_of(initial), body);
   return typed_as(results, types);
 }
 
@@ -119,7 +123,8 @@ Data scan_over(Call& c, const Data& inputs, std::string_view directions) {
     const auto rows = outputs.begin() + static_cast<ptrdiff_t>(states);
     return Iteration{{outputs.begin(), rows}, {rows, outputs.end()}};
   };
-  Values results = scan(c, values[states]->shape[0], {values.begin(), values.begin() + static_cast<ptrdiff_t>(states)}, body);
+  Values results =
+      scan(c, values[states]->shape[0], {values.begin(), values.begin() + static_cast<ptrdiff_t>(states)}, body);
   c.ignore({"scan_output_directions", "scan_output_axes"});
   for (size_t i = 0; states + i < results.size(); ++i) {
     Value& y = results[states + i];

@@ -25,7 +25,9 @@ Datum constant_of_shape(Call& c) {
 Datum shape_of(Call& c) {
   const Shape& shape = c.stored(0)->shape;
   const int64_t rank = std::ssize(shape);
-  const auto bound = [&](int64_t axis) { return static_cast<int>(std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank)); };
+  const auto bound = [&](int64_t axis) {
+    return static_cast<int>(std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank));
+  };
   const int start = bound(c["start"].integer(0));
   return typed(vector_of(c, part_of(shape, start, std::max(start, bound(c["end"].integer(rank))))));
 }
@@ -69,19 +71,16 @@ Value triangle(Call& c) {
   const int last = wrap_axis(-2, x->rank()) + 1;
   const Value offsets = c.sub(c.iota(x->shape[last], 1, 2), c.iota(x->shape[last - 1], 0, 2));
   const Value k = c.has(1) ? c.scalar_at(1) : c.integer(0);
-  const Value keeps = c["upper"].flag(true) ? c.binary(Fn::kLessEqual, k, offsets) : c.binary(Fn::kLessEqual, offsets, k);
+  const Value keeps =
+      c["upper"].flag(true) ? c.binary(Fn::kLessEqual, k, offsets) : c.binary(Fn::kLessEqual, offsets, k);
   return c.where(keeps, x, like(c, x, 0));
 }
 
 constexpr Row kCreationRows[] = {
-    {"Constant", constant},
-    {"ConstantOfShape", constant_of_shape},
-    {"Shape", shape_of},
-    {"Size", [](Call& c) { return typed(c.size_value(element_count(c.stored(0)->shape))); }},
-    {"Range", range},
-    {"EyeLike", eye_like},
-    {"OneHot", one_hot},
-    {"Trilu", triangle},
+    {"Constant", constant}, {"ConstantOfShape", constant_of_shape},
+    {"Shape", shape_of},    {"Size", [](Call& c) { return typed(c.size_value(element_count(c.stored(0)->shape))); }},
+    {"Range", range},       {"EyeLike", eye_like},
+    {"OneHot", one_hot},    {"Trilu", triangle},
 };
 
 }  // namespace

@@ -82,7 +82,8 @@ Datum bit_cast(Call& c) {
   const Type type = c["to"].type(Type::kUndefined);
   const DType from = c.at(0)->dtype;
   const DType to = type_info(type).computed;
-  if (c.datum(0).type != type && (is_float(from) || is_float(to) || to == DType::kBool || size_of(from) != size_of(to))) {
+  if (c.datum(0).type != type &&
+      (is_float(from) || is_float(to) || to == DType::kBool || size_of(from) != size_of(to))) {
     refuse("only the bits of integers can be read as another type");
   }
   return cast_to(c, type);

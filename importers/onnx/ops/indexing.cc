@@ -1,7 +1,7 @@
 #include "graph/compose/movement.h"
+#include "graph/compose/selection.h"
 #include "graph/compose/shapes.h"
 #include "importers/onnx/ops/table.h"
-#include "graph/compose/selection.h"
 
 namespace xg::importers::onnx {
 namespace {

@@ -1,9 +1,9 @@
 #include "importers/onnx/ops/products.h"
 
 #include "graph/compose/einsum.h"
+#include "graph/compose/elimination.h"
 #include "graph/compose/products.h"
 #include "importers/onnx/ops/table.h"
-#include "graph/compose/elimination.h"
 
 namespace xg::importers::onnx {
 namespace {
@@ -26,7 +26,7 @@ constexpr Row kProductRows[] = {
     {"MatMul", [](Call& c) { return matmul(c, c.at(0), c.at(1)); }},
     {"Gemm", [](Call& c) { return general_product(c, c.at(0), c.at(1), c.optional(2)); }},
     {"Det", [](Call& c) { return c.cast(determinant(c, c.at(0)), c.at(0)->dtype); }},
-{"Einsum", einsum},
+    {"Einsum", einsum},
     {"GroupedMatMul", grouped_product},
 };
 
@@ -40,7 +40,9 @@ Value general_product(Call& c, Value a, Value b, Value addend) {
   const double beta = c["beta"].real(1);
   if (beta == 0) addend = nullptr;
   if (alpha == 1 && beta == 1) return affine(c, a, weight, addend);
-  const auto scaled = [&](Value x, double factor) { return times(c, is_float(x->dtype) ? x : c.cast(x, DType::kF64), factor); };
+  const auto scaled = [&](Value x, double factor) {
+    return times(c, is_float(x->dtype) ? x : c.cast(x, DType::kF64), factor);
+  };
   const Value product = scaled(affine(c, a, weight, nullptr), alpha);
   return c.cast(addend != nullptr ? c.add(product, scaled(addend, beta)) : product, a->dtype);
 }

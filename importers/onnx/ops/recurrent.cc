@@ -23,7 +23,9 @@ struct Direction {
   bool resets_first;   // A GRU resets its state before it multiplies it.
 
   bool is_plain() const {
-    const auto has = [&](const Names& names) { return std::ranges::equal(activations, names, {}, &NamedActivation::name); };
+    const auto has = [&](const Names& names) {
+      return std::ranges::equal(activations, names, {}, &NamedActivation::name);
+    };
     if (peepholes != nullptr || clip != kInfinity || couples_gates || resets_first) return false;
     if (cell == Cell::kLstm) return has({"Sigmoid", "Tanh", "Tanh"});
     return cell == Cell::kGru ? has({"Sigmoid", "Tanh"}) : has({cell == Cell::kRelu ? "Relu" : "Tanh"});
@@ -32,7 +34,9 @@ struct Direction {
   Values step(const Builder& b, Value from_input, const Values& state) const {
     const Size width = state[0]->shape[1];
     const auto part = [&](Value all, int index) { return b.slice(all, all->rank() - 1, width * index, width); };
-    const auto act = [&](size_t which, Value x) { return activations[which](b, clip != kInfinity ? b.clamp(x, -clip, clip) : x); };
+    const auto act = [&](size_t which, Value x) {
+      return activations[which](b, clip != kInfinity ? b.clamp(x, -clip, clip) : x);
+    };
     const Value from_state = b.linear(state[0], weights.hidden, weights.hidden_bias);
     const Value sum = b.add(from_input, from_state);
     if (cell == Cell::kGru) {
@@ -44,7 +48,8 @@ struct Direction {
     }
     if (cell != Cell::kLstm) return {act(0, sum)};
     const auto gate = [&](int index, int peephole, Value memory) {
-      return act(0, peepholes != nullptr ? b.add(part(sum, index), b.mul(b.select(peepholes, 0, peephole), memory)) : part(sum, index));
+      return act(0, peepholes != nullptr ? b.add(part(sum, index), b.mul(b.select(peepholes, 0, peephole), memory))
+                                         : part(sum, index));
     };
     const Value takes = gate(0, 0, state[1]);
     const Value keeps = couples_gates ? b.sub(like(b, takes, 1), takes) : gate(1, 2, state[1]);
@@ -55,7 +60,8 @@ struct Direction {
 
 std::vector<NamedActivation> read_activations(Call& c, const Names& defaults, int64_t directions) {
   Names names = c["activations"].texts();
-  for (int64_t i = 0; i < directions && !c["activations"].given(); ++i) names.insert(names.end(), defaults.begin(), defaults.end());
+  for (int64_t i = 0; i < directions && !c["activations"].given(); ++i)
+    names.insert(names.end(), defaults.begin(), defaults.end());
   XG_REQUIRE(names.size() >= defaults.size() * directions, "it names too few activations");
   const std::vector<double> alphas = c["activation_alpha"].reals();
   const std::vector<double> betas = c["activation_beta"].reals();
@@ -72,8 +78,11 @@ std::vector<NamedActivation> read_activations(Call& c, const Names& defaults, in
 
 // The hidden vectors [T, B, H], leaving the final state in `state`. `lengths` is null or [1, B, 1].
 Value run_direction(Call& c, const Direction& direction, Value x, Value lengths, Values& state, bool backwards) {
-  if (lengths == nullptr && direction.is_plain()) return sweep(c, direction.cell, direction.weights, x, state, backwards);
-  const auto turned = [&](Value y) { return !backwards ? y : lengths != nullptr ? reversed_within(c, y, 0, lengths) : c.flip(y, 0); };
+  if (lengths == nullptr && direction.is_plain())
+    return sweep(c, direction.cell, direction.weights, x, state, backwards);
+  const auto turned = [&](Value y) {
+    return !backwards ? y : lengths != nullptr ? reversed_within(c, y, 0, lengths) : c.flip(y, 0);
+  };
   const Size steps = x->shape[0];
   Value all = nullptr;
   if (direction.is_plain() && !c.wants(2)) {
@@ -114,20 +123,25 @@ Values recurrent_layer(Call& c, Cell cell, Value input_weights, Value hidden_wei
   const auto laid_out = [&](Value y) { return is_batch_first ? c.transpose(y, 0, 1) : y; };
   const Value x = laid_out(c.at(0, 3));
   const Size width = hidden_weights->shape[2];
-  if (c["hidden_size"].given()) c.graph().unify(width, c["hidden_size"].count(), "its hidden_size and its weights' size");
+  if (c["hidden_size"].given())
+    c.graph().unify(width, c["hidden_size"].count(), "its hidden_size and its weights' size");
   const Shape order = cell == Cell::kLstm ? Shape{0, 2, 3, 1} : cell == Cell::kGru ? Shape{1, 0, 2} : Shape{0};
   const Size gates = std::ssize(order);
   const auto reordered = [&](Value all) {
-    return merge_axes(c, c.take(c.reshape(all, spliced(all->shape, 0, 1, {gates, width})), 0, vector_of(c, order)), 0, 2);
+    return merge_axes(c, c.take(c.reshape(all, spliced(all->shape, 0, 1, {gates, width})), 0, vector_of(c, order)), 0,
+                      2);
   };
-  const Names defaults = cell == Cell::kLstm ? Names{"Sigmoid", "Tanh", "Tanh"} : cell == Cell::kGru ? Names{"Sigmoid", "Tanh"} : Names{"Tanh"};
+  const Names defaults = cell == Cell::kLstm  ? Names{"Sigmoid", "Tanh", "Tanh"}
+                         : cell == Cell::kGru ? Names{"Sigmoid", "Tanh"}
+                                              : Names{"Tanh"};
   const std::vector<NamedActivation> activations = read_activations(c, defaults, directions);
   const Value lengths = read_lengths(c, x->shape[0]);
   std::vector<Values> results(cell == Cell::kLstm ? 3 : 2);
   for (int64_t d = 0; d < directions; ++d) {
     const auto first = activations.begin() + d * std::ssize(defaults);
     const auto bias = [&](int half) {
-      return c.has(3) ? reordered(c.slice(c.select(c.at(3, 2), 0, d), 0, gates * width * half, gates * width)) : nullptr;
+      return c.has(3) ? reordered(c.slice(c.select(c.at(3, 2), 0, d), 0, gates * width * half, gates * width))
+                      : nullptr;
     };
     const Direction direction = {
         cell == Cell::kTanh && first->name == "Relu" ? Cell::kRelu : cell,
@@ -160,7 +174,9 @@ Values float_layer(Call& c) {
 Values quantized_lstm(Call& c) {
   const auto weights = [&](size_t input, size_t scale) {
     const auto steps = [&](Value x) { return c.cast(x, DType::kF32); };
-    const auto parameter = [&](size_t at) { return c.reshape(steps(c.at(at)), {c.at(at)->shape.at(0), c.at(at)->rank() > 1 ? c.at(at)->shape[1] : 1, 1}); };
+    const auto parameter = [&](size_t at) {
+      return c.reshape(steps(c.at(at)), {c.at(at)->shape.at(0), c.at(at)->rank() > 1 ? c.at(at)->shape[1] : 1, 1});
+    };
     return c.mul(c.sub(steps(c.transpose(c.at(input, 3), 1, 2)), parameter(scale + 1)), parameter(scale));
   };
   c.graph().note("a quantized LSTM is computed in float32, without quantizing its activations");

@@ -3,9 +3,9 @@
 #include "graph/compose/movement.h"
 #include "graph/compose/norms.h"
 #include "graph/compose/shapes.h"
+#include "graph/compose/special.h"
 #include "importers/onnx/ops/axes.h"
 #include "importers/onnx/ops/table.h"
-#include "graph/compose/special.h"
 
 namespace xg::importers::onnx {
 namespace {
@@ -64,8 +64,8 @@ Value reduction(Call& c) {
   const bool spares = c["noop_with_empty_axes"].flag();
   if (axes == nullptr || axes->shape[0] == 0) axes = c.iota(spares ? 0 : x->rank());
   const std::optional<Dims> known = c.fixed(axes);
-  const Value reduced =
-      known ? reducer(c, x, wrap_axes(*known, x->rank())) : reduce_marked(c, reducer, x, axis_marks(c, axes, x->rank()));
+  const Value reduced = known ? reducer(c, x, wrap_axes(*known, x->rank()))
+                              : reduce_marked(c, reducer, x, axis_marks(c, axes, x->rank()));
   return keeps ? reduced : c.reshape(reduced, without_axes(c, x->shape, axes));
 }
 
@@ -106,7 +106,9 @@ Value likelihood_loss(Call& c, Value logarithms) {
   const std::string_view how = c["reduction"].choice({"mean", "sum", "none"});
   const Value ignored = c.integer(c["ignore_index"].integer(INT64_MIN));
   return negative_likelihood(c, logarithms, c.cast(c.at(1), DType::kI64), c.optional(2), ignored,
-                             how == "mean" ? LossTotal::kMean : how == "sum" ? LossTotal::kSum : LossTotal::kNone);
+                             how == "mean"  ? LossTotal::kMean
+                             : how == "sum" ? LossTotal::kSum
+                                            : LossTotal::kNone);
 }
 
 Values cross_entropy(Call& c) {

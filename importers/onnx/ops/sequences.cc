@@ -43,7 +43,8 @@ Datum item_at(Call& c) {
 
 Datum inserted(Call& c) {
   Data items = items_of(c);
-  items.insert(items.begin() + position_in(c, 2, std::ssize(items), std::ssize(items) + 1), typed(c.at(1), c.datum(1).type));
+  items.insert(items.begin() + position_in(c, 2, std::ssize(items), std::ssize(items) + 1),
+               typed(c.at(1), c.datum(1).type));
   return sequence_of(items);
 }
 
@@ -62,12 +63,14 @@ Datum split_to_sequence(Call& c) {
   if (!c.has(1) || c.at(1)->rank() == 0) {
     // The count must be fixed, so it is taken to be what it is in the example.
     const Size count = ceil_divide(x->shape[axis], maximum(lengths[0], 1));
-    if (count.is_from_data() || count.example() > kMaxUnrolledSteps) refuse("the length of a sequence must be known while lowering");
+    if (count.is_from_data() || count.example() > kMaxUnrolledSteps)
+      refuse("the length of a sequence must be known while lowering");
     c.graph().unify(count, count.example(), "the lengths of a sequence");
     lengths = even_lengths(x->shape[axis], lengths[0], std::max<int64_t>(count.example(), 0));
   }
   Data items;
-  for (const Value piece : split_into(c, x, axis, lengths)) items.push_back(c.like_inputs(keeps ? piece : c.squeeze(piece, {axis})));
+  for (const Value piece : split_into(c, x, axis, lengths))
+    items.push_back(c.like_inputs(keeps ? piece : c.squeeze(piece, {axis})));
   return sequence_of(items);
 }
 

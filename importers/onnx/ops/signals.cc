@@ -12,12 +12,14 @@ namespace {
 // ONNX keeps the parts of a complex number on a last axis, which for a real one has size 1.
 Complex parts_of(Call& c, Value x) {
   const int last = wrap_axis(-1, x->rank());
-  XG_REQUIRE(x->shape[last] == 1 || x->shape[last] == 2, "its last axis must have size 1 or 2, in shape ", text(x->shape));
+  XG_REQUIRE(x->shape[last] == 1 || x->shape[last] == 2, "its last axis must have size 1 or 2, in shape ",
+             text(x->shape));
   return {c.select(x, last, 0), x->shape[last] == 2 ? c.select(x, last, 1) : nullptr};
 }
 
 Value paired(Call& c, const Complex& z) {
-  return stack(c, {z.real, z.imaginary != nullptr ? z.imaginary : c.full(z.real->shape, 0, z.real->dtype)}, z.real->rank());
+  return stack(c, {z.real, z.imaginary != nullptr ? z.imaginary : c.full(z.real->shape, 0, z.real->dtype)},
+               z.real->rank());
 }
 
 Value fourier(Call& c) {
@@ -30,9 +32,10 @@ Value fourier(Call& c) {
   const Complex rows = z.map([&](Value part) { return c.move_axis(view.of(part), view.axis(), last); });
   const Size& size = rows.real->shape[last];
   const Size length = c.has(1) ? c.size(c.at(1)) : is_inverse && is_onesided ? (size - 1) * 2 : size;
-  const Complex sums = is_inverse && is_onesided
-                           ? Complex{from_half_spectrum(c, rows, length)}
-                           : transformed(c, rows, length, is_onesided ? floor_divide(length, 2) + 1 : length, !is_inverse);
+  const Complex sums =
+      is_inverse && is_onesided
+          ? Complex{from_half_spectrum(c, rows, length)}
+          : transformed(c, rows, length, is_onesided ? floor_divide(length, 2) + 1 : length, !is_inverse);
   const Complex result = sums.map([&](Value part) {
     if (is_inverse) part = c.div(part, c.size_value(length, part->dtype));
     return view.restored(c.move_axis(part, last, view.axis()));
@@ -55,7 +58,8 @@ Value short_time_fourier(Call& c) {
     }
     return window != nullptr ? c.mul(part, window) : part;
   });
-  return paired(c, transformed(c, frames, length, c["onesided"].flag(true) ? floor_divide(length, 2) + 1 : length, true));
+  return paired(c,
+                transformed(c, frames, length, c["onesided"].flag(true) ? floor_divide(length, 2) + 1 : length, true));
 }
 
 Datum as_output_type(Call& c, Value x) {
@@ -67,7 +71,9 @@ Datum cosine_window(Call& c, double level, double first, double second) {
   const Size length = c.size(c.at(0));
   const Value period = c.size_value(c["periodic"].flag(true) ? length : length - 1, DType::kF64);
   const Value angle = c.div(times(c, c.cast(c.iota(length), DType::kF64), 2 * std::numbers::pi), period);
-  const auto wave = [&](double turns, double height) { return times(c, c.unary(Fn::kCos, times(c, angle, turns)), height); };
+  const auto wave = [&](double turns, double height) {
+    return times(c, c.unary(Fn::kCos, times(c, angle, turns)), height);
+  };
   return as_output_type(c, plus(c, c.sub(wave(2, second), wave(1, first)), level));
 }
 
@@ -83,7 +89,8 @@ Datum mel_weights(Call& c) {
   const auto wide = [&](size_t input) { return c.cast(c.scalar_at(input), DType::kF64); };
   const auto pitch = [&](size_t input) { return c.unary(Fn::kLog1p, c.binary(Fn::kDivide, wide(input), 700.0)); };
   const Value step = c.div(c.sub(pitch(4), pitch(3)), c.size_value(bands + 2, DType::kF64));
-  const Value hertz = times(c, c.unary(Fn::kExpm1, c.add(c.mul(c.cast(c.iota(bands + 2), DType::kF64), step), pitch(3))), 700);
+  const Value hertz =
+      times(c, c.unary(Fn::kExpm1, c.add(c.mul(c.cast(c.iota(bands + 2), DType::kF64), step), pitch(3))), 700);
   const Value edges = c.unary(Fn::kFloor, c.div(c.mul(hertz, c.size_value(length + 1, DType::kF64)), wide(2)));
   const Value bins = c.cast(c.iota(floor_divide(length, 2) + 1, 0, 2), DType::kF64);
   const Value centres = c.slice(edges, 0, 1, bands);

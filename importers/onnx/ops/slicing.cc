@@ -26,9 +26,11 @@ Value slice_axis(Call& c, Value x, int axis, Value start, Value end, Value step)
   start = bound(start, c.integer(0));
   const Value span = c.sub(bound(end, c.unary(Fn::kNegate, backwards)), start);
   const Value stride = c.unary(Fn::kAbs, step);
-  const Value reach = c.binary(Fn::kMaximum, c.where(c.cast(backwards, DType::kBool), c.unary(Fn::kNegate, span), span), 0.0);
+  const Value reach =
+      c.binary(Fn::kMaximum, c.where(c.cast(backwards, DType::kBool), c.unary(Fn::kNegate, span), span), 0.0);
   const Size length = c.size(c.div(c.add(reach, plus(c, stride, -1)), stride), size);
-  if (!fixed_step || !c.context().symbolic.known(start)) return c.take(x, axis, c.add(c.mul(c.iota(length), step), start));
+  if (!fixed_step || !c.context().symbolic.known(start))
+    return c.take(x, axis, c.add(c.mul(c.iota(length), step), start));
   return c.slice(x, axis, c.size(start), length, length == 1 ? 1 : c.fixed(step).value_or(Dims{1})[0]);
 }
 
@@ -48,7 +50,8 @@ Value slice(Call& c) {
   const std::optional<Dims> named = axes != nullptr ? c.fixed(axis_marks(c, axes, rank)) : std::nullopt;
   for (int axis = 0; axis < rank; ++axis) {
     if (named && (*named)[axis] == 0) continue;
-    x = slice_axis(c, x, axis, c.select(bounds[0], 0, axis), c.select(bounds[1], 0, axis), c.select(bounds[2], 0, axis));
+    x = slice_axis(c, x, axis, c.select(bounds[0], 0, axis), c.select(bounds[1], 0, axis),
+                   c.select(bounds[2], 0, axis));
   }
   return x;
 }

@@ -1,7 +1,8 @@
+#include "graph/compose/activations.h"
+
 #include "graph/compose/arithmetic.h"
 #include "importers/pt2/ops/operands.h"
 #include "importers/pt2/ops/table.h"
-#include "graph/compose/activations.h"
 
 namespace xg::importers::pt2 {
 namespace {
@@ -17,7 +18,6 @@ Value gelu(Call& c) {
   return c.unary(form == "tanh" ? Fn::kGeluTanh : Fn::kGelu, c.self().floating());
 }
 
-
 Value prelu(Call& c) {
   const Value x = c.self().floating();
   const Value slopes = c["weight"].as(x->dtype);
@@ -30,8 +30,6 @@ Value rrelu(Call& c) {
   c.ignore({"noise"});
   return c.binary(Fn::kPrelu, c.self().floating(), (c["lower"].real(1.0 / 8) + c["upper"].real(1.0 / 3)) / 2);
 }
-
-
 
 Value threshold(Call& c) {
   const Value x = c.self().tensor();
@@ -72,15 +70,17 @@ constexpr Row kActivationRows[] = {
     {"silu", plain<Fn::kSilu>},
     {"gelu", gelu},
     {"mish", [](Call& c) { return mish(c, c.self().floating()); }},
-    {"elu", [](Call& c) { return scaled_elu(c, c.self().floating(), c["alpha"].real(1), c["scale"].real(1), c["input_scale"].real(1)); }},
+    {"elu",
+     [](Call& c) {
+       return scaled_elu(c, c.self().floating(), c["alpha"].real(1), c["scale"].real(1), c["input_scale"].real(1));
+     }},
     {"celu", [](Call& c) { return scaled_elu(c, c.self().floating(), c["alpha"].real(1), 1, 1 / c["alpha"].real(1)); }},
     {"selu", [](Call& c) { return scaled_elu(c, c.self().floating(), kSeluAlpha, kSeluScale, 1); }},
     {"leaky_relu", [](Call& c) { return c.binary(Fn::kPrelu, c.self().floating(), c["negative_slope"].real(0.01)); }},
     {"prelu", prelu},
     {"_prelu_kernel", [](Call& c) { return c.binary(Fn::kPrelu, c.self().floating(), c["weight"].floating()); }},
     {"rrelu rrelu_with_noise rrelu_with_noise_functional", rrelu},
-    {"softplus",
-     [](Call& c) { return softplus(c, c.self().floating(), c["beta"].real(1), c["threshold"].real(20)); }},
+    {"softplus", [](Call& c) { return softplus(c, c.self().floating(), c["beta"].real(1), c["threshold"].real(20)); }},
     {"log_sigmoid log_sigmoid_forward", [](Call& c) { return log_sigmoid(c, c.self().floating()); }},
     {"threshold", on_stored_values<threshold>},
     {"hardshrink", on_stored_values<hardshrink>},

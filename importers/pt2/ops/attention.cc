@@ -1,3 +1,5 @@
+#include "graph/compose/attention.h"
+
 #include <utility>
 
 #include "graph/compose/arithmetic.h"
@@ -6,7 +8,6 @@
 #include "graph/compose/shapes.h"
 #include "importers/pt2/ops/operands.h"
 #include "importers/pt2/ops/table.h"
-#include "graph/compose/attention.h"
 
 namespace xg::importers::pt2 {
 namespace {
@@ -58,7 +59,7 @@ Values multi_head(Call& c, const Values& inputs) {
   constexpr int64_t kKeyPaddingMask = 1;
   const Size heads = c.either("num_head", "num_heads").size();
   const Size width = c["embed_dim"].size();
-  
+
   Values operands;
   for (int i = 0; i < 3; ++i) {
     const auto third = [&](const char* name) { return c.slice(c[name].floats(), 0, width * i, width); };
@@ -77,8 +78,7 @@ Values multi_head(Call& c, const Values& inputs) {
   const Value weights = normalized(c, graph::NormalizeOp::kSoftmax, scores, 3);
   const graph::Attention fused{.scale = static_cast<float>(scale), .hidden_rows_are_nan = true};
   const Value mixed = scores->dtype == DType::kF64 ? c.matmul(weights, operands[2]) : c.make(fused, operands);
-  return {c.linear(merge_heads(c, mixed), c["proj_weight"].floats(), c["proj_bias"].floats()),
-          weights};
+  return {c.linear(merge_heads(c, mixed), c["proj_weight"].floats(), c["proj_bias"].floats()), weights};
 }
 
 Values multi_head_attention(Call& c) {

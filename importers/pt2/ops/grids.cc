@@ -1,6 +1,5 @@
 #include "graph/compose/grids.h"
 
-
 #include "importers/pt2/ops/table.h"
 
 namespace xg::importers::pt2 {
@@ -17,10 +16,10 @@ Value grid_sample(Call& c) {
       {static_cast<Sampling::Interpolation>(mode), static_cast<Sampling::Outside>(outside), c["align_corners"].flag()});
 }
 
-
 constexpr Row kGridRows[] = {
     {"grid_sampler grid_sampler_2d grid_sampler_3d", grid_sample},
-    {"affine_grid_generator", [](Call& c) { return affine_grid(c, c["theta"].floating(), c["size"].sizes(), c["align_corners"].flag()); }},
+    {"affine_grid_generator",
+     [](Call& c) { return affine_grid(c, c["theta"].floating(), c["size"].sizes(), c["align_corners"].flag()); }},
 };
 
 }  // namespace

@@ -27,7 +27,8 @@ Values norm_of_last_axes(Call& c, NormalizeOp op, double default_eps) {
   const Value x = c.self().floats();
   const int first = x->rank() - static_cast<int>(c["normalized_shape"].items().size());
   const double eps = c["eps"].real(default_eps);
-  const Value result = normalized_from(c, op, x, first, eps, c["weight"].optional_floats(), c["bias"].optional_floats());
+  const Value result =
+      normalized_from(c, op, x, first, eps, c["weight"].optional_floats(), c["bias"].optional_floats());
   return op == NormalizeOp::kLayer ? with_statistics(c, result, x, first, eps) : Values{result};
 }
 
@@ -35,7 +36,9 @@ Values rms_norm(Call& c) {
   return norm_of_last_axes(c, NormalizeOp::kRms, c.self().logical_dtype() == DType::kF64 ? DBL_EPSILON : FLT_EPSILON);
 }
 
-Value with_channel_affine(Call& c, Value x) { return channel_affine(c, x, c["weight"].optional_tensor(), c["bias"].optional_tensor()); }
+Value with_channel_affine(Call& c, Value x) {
+  return channel_affine(c, x, c["weight"].optional_tensor(), c["bias"].optional_tensor());
+}
 
 Values norm_of_groups(Call& c, const Size& groups) {
   const Value x = c.self().floats();

@@ -1,5 +1,7 @@
 #include "runtime/fast_paths/simd/int8_loops.h"
 
+#include <bit>
+
 #include "runtime/kernels/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE

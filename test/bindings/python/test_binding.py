@@ -220,7 +220,7 @@ def test_takes_an_exported_program_and_channels_last_tensors(tmp_path, dtype, to
 
 
 def test_sizes_fix_or_bound_the_dimensions_of_an_onnx_model(tmp_path):
-    source = Path(__file__).parents[2] / "fixtures/cases/onnx_blocks_of_four_bits/model.onnx"
+    source = ROOT / "test/fixtures/cases/onnx_blocks_of_four_bits/model.onnx"
     for size, least, most in [(3, 3, 3), (range(2, 9), 2, 8)]:
         xnngraph.lower(source, tmp_path / "model.xnng", sizes={"n": size})
         port = xnngraph.load(tmp_path / "model.xnng").inputs[0]
