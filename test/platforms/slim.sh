@@ -17,4 +17,4 @@ echo "libxnngraph.so is $bytes bytes stripped; the limit is 1000000"
 aarch64-linux-gnu-gcc test/package/replay.c -I "$scratch/include" -L "$scratch/lib" -lxnngraph -o "$scratch/replay"
 replay() { qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH="$scratch/lib" -cpu "$1" "$scratch/replay" "$scratch/$2"; }
 for cpu in cortex-a53 cortex-a76 max,sve=off; do replay $cpu calls; done
-grep -q "built with XNNGRAPH_ONLY_FOR for other files, and lacks: .*Attention" < <(replay cortex-a76 other 2>&1)
+grep -q "built with XNNGRAPH_ONLY_FOR for other files, and lacks: .*Scatter" < <(replay cortex-a76 other 2>&1)

@@ -1,5 +1,7 @@
 #include "importers/pt2/ops/advanced_index.h"
 
+#include <algorithm>
+
 #include "graph/compose/movement.h"
 #include "graph/compose/selection.h"
 
