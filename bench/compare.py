@@ -79,7 +79,7 @@ def race_decoders(args: argparse.Namespace, model: Path) -> dict[str, Figures]:
     results: dict[str, Figures] = {name: {} for name in commands}
     for _ in range(2):
         for name, command in commands.items():
-            report = json.loads(output(command).splitlines()[-1])
+            report = json.loads("{" + output(command).partition("{")[2])
             keep_best(
                 results[name], {key: report[key] for key in ("prefill_tok_s", "decode_tok_s", "load_ms", "rss_mb")}
             )
