@@ -33,6 +33,9 @@ class Step {
   // Allocates nothing. Addresses may differ from one run to the next. Not called if it has outputs and all are empty.
   virtual Status run(const StepContext& context) = 0;
 
+  // Whether, at the current sizes, its one output may lie where an input of the same layout does.
+  virtual bool can_work_in_place() const { return false; }
+
   // For the profile: arithmetic operations in one run at the current sizes (a multiply-add is two), or 0 for a step
   // that mostly moves memory; the bytes of packed weights that it reads; and the name of a fast path.
   virtual double operations() const { return 0; }

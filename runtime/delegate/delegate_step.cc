@@ -103,6 +103,11 @@ class DelegateStep final : public DelegateSizer {
     return {};
   }
 
+  bool can_work_in_place() const override {
+    const std::vector<xnn::Node>& nodes = delegate().graph.nodes;
+    return nodes.size() == 1 && (nodes[0].family == xnn::Family::kUnary || nodes[0].family == xnn::Family::kBinary);
+  }
+
   size_t weight_bytes() const override {
     size_t total = 0;
     for (const Unit& unit : delegate().units) {

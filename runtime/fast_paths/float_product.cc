@@ -16,6 +16,9 @@ class FloatStep final : public PanelStep {
  private:
   std::pair<int64_t, int64_t> count_rows() const override { return pixel_rows(stride_ * 4); }
   bool is_long() const { return layer().depth() > kLongestPlainProduct; }
+  int64_t panels_at_once() const override {
+    return is_long() || is_half(layer().stored_as) ? 1 : loops().panels_at_once;
+  }
 
   void reserve(ScratchPlan& plan, size_t threads, int64_t slab_rows) override {
     windows_ = plan.add<float>(threads, layer().is_pointwise() ? 0 : slab_rows, stride_);
@@ -39,13 +42,24 @@ class FloatStep final : public PanelStep {
     if (is_long()) {
       loops().finish_floats(sum_in_parts(context, slab, rows, panel), finish, out);
     } else {
-      multiply_stored(context, slab, {rows, stride_, panel.weights, layer().depth(), panel.upcoming()}, &finish, out);
+      multiply_stored(context, slab, {rows, stride_, panel.weights, layer().depth(), upcoming(context, slab, panel)}, &finish, out);
     }
+  }
+
+  // Small weights stay in the cache, so each panel fetches its share of the next slab's rows instead.
+  Upcoming upcoming(const StepContext& context, const Slab& slab, const Panel& panel) const {
+    constexpr int64_t kSmallWeights = 128 << 10;
+    if (!layer().is_pointwise() || slab.first == 0 || layer().panels * layer().panel_bytes > kSmallWeights) {
+      return panel.upcoming();
+    }
+    const int64_t row_bytes = stride_ * 4;
+    const int64_t per_channel = ceil_div(slab.rows * row_bytes, layer().out_channels);
+    return {input(context).data + (slab.first + slab.rows) * row_bytes + panel.first * per_channel, panel.channels * per_channel};
   }
 
   // 16-bit weights are widened in registers for a few rows, and for more once into the cache. The bits are the same.
   void multiply_stored(const StepContext& context, const Slab& slab, Factors factors, const FloatFinish* finish,
-                       Block<float> out) const {
+                       const Block<float>& out) const {
     if (!is_half(layer().stored_as)) return loops().multiply_floats(factors, finish, out);
     const HalfLoops& halves = layer().stored_as == DType::kF16 ? loops().float16 : loops().bfloat16;
     if (slab.rows <= kFewHalfRows) return halves.multiply(factors, finish, out);

@@ -16,6 +16,7 @@ class DotStep final : public Int8RowStep {
 
  private:
   std::pair<int64_t, int64_t> count_rows() const override { return pixel_rows(row_stride(), 96); }
+  int64_t panels_at_once() const override { return loops().panels_at_once; }
 
   void reserve(ScratchPlan& plan, size_t threads, int64_t slab_rows) override {
     reserve_rows(plan, threads, slab_rows);

@@ -44,10 +44,11 @@ std::pair<int64_t, int64_t> PanelStep::pixel_rows(int64_t row_bytes, int64_t lea
 }
 
 Result<size_t> PanelStep::resize(const StepContext& context) {
-  panels_ = 0;
+  task_panels_ = panels_at_once();
+  tasks_ = 0;
   for (const PackedLayer& layer : path_.layers()) {
     XG_ASSIGN(extents_, measure(layer, context));
-    panels_ += layer.panels;
+    tasks_ += ceil_div(layer.panels, task_panels_);
   }
   const auto [rows, most_rows] = count_rows();
   rows_ = rows;
@@ -66,26 +67,35 @@ Result<size_t> PanelStep::resize(const StepContext& context) {
 Status PanelStep::run(const StepContext& context) {
   for (size_t thread = 0; thread < context.threads; ++thread) *prepared_.in(context, thread) = -1;
   begin(context);
-  const auto task_cycles = static_cast<double>(layer().panel_bytes * (slab_rows_ + 8)) / 32;
+  const auto task_cycles = static_cast<double>(task_panels_ * layer().panel_bytes * (slab_rows_ + 8)) / 32;
   const auto work = [&](int64_t first, int64_t end, size_t thread) { run_tasks(context, first, end, thread); };
-  parallel_for(context, ceil_div(rows_, slab_rows_) * panels_, task_cycles, work);
+  parallel_for(context, ceil_div(rows_, slab_rows_) * tasks_, task_cycles, work);
   return {};
 }
 
 void PanelStep::run_tasks(const StepContext& context, int64_t begin, int64_t end, size_t thread) const {
   int64_t& prepared = *prepared_.in(context, thread);
-  for (int64_t index = begin / panels_; index * panels_ < end; ++index) {
+  for (int64_t index = begin / tasks_; index * tasks_ < end; ++index) {
     const Slab slab{index * slab_rows_, std::min(slab_rows_, rows_ - index * slab_rows_), thread};
     if (std::exchange(prepared, index) != index) prepare(context, slab);
-    int64_t task = index * panels_;
+    int64_t first = index * tasks_;
     for (const PackedLayer& layer : path_.layers()) {
-      for (int64_t panel = std::max<int64_t>(begin - task, 0); panel < std::min(layer.panels, end - task); ++panel) {
-        multiply(context, slab,
-                 {layer, panel * width(), std::min(width(), layer.out_channels - panel * width()),
-                  packed_ + layer.weights + panel * layer.panel_bytes});
+      const int64_t count = ceil_div(layer.panels, task_panels_);
+      for (int64_t task = std::max<int64_t>(begin - first, 0); task < std::min(count, end - first); ++task) {
+        run_task(context, slab, layer, task);
       }
-      task += layer.panels;
+      first += count;
     }
+  }
+}
+
+void PanelStep::run_task(const StepContext& context, const Slab& slab, const PackedLayer& layer, int64_t task) const {
+  const int64_t end = (task + 1) * task_panels_;
+  const int64_t at_once = end * width() <= layer.out_channels ? task_panels_ : 1;
+  for (int64_t panel = task * task_panels_; panel < std::min(end, layer.panels); panel += at_once) {
+    multiply(context, slab,
+             {layer, panel * width(), std::min(at_once * width(), layer.out_channels - panel * width()),
+              packed_ + layer.weights + panel * layer.panel_bytes, at_once * layer.panel_bytes});
   }
 }
 

@@ -68,13 +68,15 @@ struct Slab {
   size_t thread;
 };
 
+// Or several full ones, for a step that takes those at once.
 struct Panel {
   const PackedLayer& layer;
   int64_t first;  // Output channel.
   int64_t channels;
   const std::byte* weights;
+  int64_t bytes;
 
-  Upcoming upcoming() const { return {weights + layer.panel_bytes, layer.panel_bytes}; }
+  Upcoming upcoming() const { return {weights + bytes, bytes}; }
 };
 
 class PanelStep : public Step {
@@ -87,6 +89,7 @@ class PanelStep : public Step {
 
   // How many rows there are, and how many a slab should hold at most.
   virtual std::pair<int64_t, int64_t> count_rows() const = 0;
+  virtual int64_t panels_at_once() const { return 1; }
   virtual void reserve(ScratchPlan& plan, size_t threads, int64_t slab_rows) = 0;
   virtual void begin(const StepContext& /*context*/) const {}  // Before the first slab.
   virtual void prepare(const StepContext& context, const Slab& slab) const = 0;
@@ -115,13 +118,15 @@ class PanelStep : public Step {
 
  private:
   void run_tasks(const StepContext& context, int64_t begin, int64_t end, size_t thread) const;
+  void run_task(const StepContext& context, const Slab& slab, const PackedLayer& layer, int64_t task) const;
 
   const PanelPath& path_;
   const std::byte* packed_;
   Extents extents_;
   int64_t rows_ = 0;
   int64_t slab_rows_ = 0;
-  int64_t panels_ = 0;                    // Of all layers.
+  int64_t task_panels_ = 0;
+  int64_t tasks_ = 0;                    // For each slab, over all layers.
   ScratchPlan::Array<int64_t> prepared_;  // The slab that each thread holds.
 };
 

@@ -51,6 +51,8 @@ class SlidingStep final : public Step {
       const bool inside = y >= 0 && y < extents_.in_height;
       line.inputs[tap] = inside ? input + (top + y) * extents_.in_width * pixel_bytes_ : padding_.in(context);
     }
+    const int64_t next = layer_.vertical.source(index % extents_.height, 2) + 1;
+    line.upcoming = input + (top + std::clamp<int64_t>(next, 0, extents_.in_height)) * extents_.in_width * pixel_bytes_;
     if (floats_) {
       loops_.slide_floats(line, layer_.min, layer_.max);
     } else {

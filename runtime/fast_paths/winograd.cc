@@ -6,6 +6,7 @@
 
 #include <cstring>
 
+#include "base/compiler.h"
 #include "runtime/fast_paths/panel_step.h"
 #include "runtime/fast_paths/simd/winograd_loops.h"
 #include "runtime/fast_paths/winograd_guard.h"
@@ -84,40 +85,54 @@ class WinogradStep final : public PanelStep {
                  });
   }
 
-  // Calls visit(point, index of the pixel in the input) for those of a tile's pixels that are no padding.
-  void for_each_pixel(TilePlace at, const auto& visit) const {
-    const Extents& size = extents();
-    const int64_t top = layer().vertical.source(at.top, 0);
-    const int64_t left = layer().horizontal.source(at.left, 0);
-    for (int64_t y = std::max<int64_t>(top, 0); y < std::min(top + kWinogradInputs, size.in_height); ++y) {
-      for (int64_t x = std::max<int64_t>(left, 0); x < std::min(left + kWinogradInputs, size.in_width); ++x) {
-        visit((y - top) * kWinogradInputs + x - left, (at.image * size.in_height + y) * size.in_width + x);
+  TilePlace after(TilePlace at) const {
+    if (at.left + kWinogradOutputs < extents().width) return {at.image, at.top, at.left + kWinogradOutputs};
+    if (at.top + kWinogradOutputs < extents().height) return {at.image, at.top + kWinogradOutputs, 0};
+    return {at.image + 1, 0, 0};
+  }
+
+  // For each of a tile's pixels, read(its index in the input), or `padding`.
+  template <typename T>
+  std::array<T, kWinogradPoints> gather(TilePlace at, T padding, const auto& read) const {
+    const int64_t height = extents().in_height;
+    const int64_t width = extents().in_width;
+    const int64_t top = at.top - layer().vertical.before;
+    const int64_t left = at.left - layer().horizontal.before;
+    const bool is_inner = left >= 0 && left + kWinogradInputs <= width;
+    std::array<T, kWinogradPoints> values;
+    T* to = values.data();
+    for (int64_t y = top; y < top + kWinogradInputs; ++y, to += kWinogradInputs) {
+      const bool has_line = y >= 0 && y < height;
+      const int64_t first = (at.image * height + y) * width + left;
+      if (has_line && is_inner) {
+        XG_UNROLL_BY(6) for (int64_t x = 0; x < kWinogradInputs; ++x) to[x] = read(first + x);
+        continue;
+      }
+      for (int64_t x = 0; x < kWinogradInputs; ++x) {
+        to[x] = has_line && left + x >= 0 && left + x < width ? read(first + x) : padding;
       }
     }
+    return values;
   }
 
   int64_t pixel_bytes() const { return layer().in_channels * (floats_ ? 4 : 1); }
 
   std::array<const void*, kWinogradPoints> pixels_of(const StepContext& context, TilePlace at, size_t thread) const {
-    std::array<const void*, kWinogradPoints> pixels;
-    pixels.fill(padding_.in(context, thread));
     const std::byte* data = input(context).data;
     const int64_t bytes = pixel_bytes();
-    for_each_pixel(at, [&](int64_t point, int64_t index) { pixels[point] = data + index * bytes; });
-    return pixels;
+    return gather<const void*>(at, padding_.in(context, thread), [=](int64_t index) { return data + index * bytes; });
   }
 
   bool is_safe(const StepContext& context, TilePlace at) const {
-    TileMagnitudes magnitudes{};
     const float* all = magnitudes_.in(context);
-    for_each_pixel(at, [&](int64_t point, int64_t index) { magnitudes[point] = all[index]; });
-    return is_even_tile(magnitudes, extents().height - at.top, extents().width - at.left);
+    return is_even_tile(gather(at, 0.0F, [=](int64_t index) { return all[index]; }), extents().height - at.top,
+                        extents().width - at.left);
   }
 
   void prepare(const StepContext& context, const Slab& slab) const override {
     std::memset(padding_.in(context, slab.thread), layer().input.zero_point, pixel_bytes());
-    for (int64_t tile = 0; tile < slab.rows; ++tile) {
-      const TilePlace at = place(slab.first + tile);
+    TilePlace at = place(slab.first);
+    for (int64_t tile = 0; tile < slab.rows; ++tile, at = after(at)) {
       const std::array<const void*, kWinogradPoints> pixels = pixels_of(context, at, slab.thread);
       is_safe_.in(context, slab.thread)[tile] = !floats_ || is_safe(context, at);
       for (int64_t part = 0; part < parts_; ++part) {
@@ -132,8 +147,8 @@ class WinogradStep final : public PanelStep {
   void multiply(const StepContext& context, const Slab& slab, const Panel& panel) const override {
     const bool transforms = !floats_ || *columns<int32_t>(panel, kNeedsExactSums) == 0;
     if (transforms) multiply_transformed(context, slab, panel);
-    for (int64_t tile = 0; tile < slab.rows; ++tile) {
-      const TilePlace at = place(slab.first + tile);
+    TilePlace at = place(slab.first);
+    for (int64_t tile = 0; tile < slab.rows; ++tile, at = after(at)) {
       int32_t* sums = sums_.in(context, slab.thread) + tile * kTilePixels * width();
       if (!transforms || !is_safe_.in(context, slab.thread)[tile]) {
         winograd_.convolve_directly(pixels_of(context, at, slab.thread).data(), layer().in_channels,
@@ -167,25 +182,31 @@ class WinogradStep final : public PanelStep {
           loops().multiply_pairs(factors, {out, width(), slab.rows, panel.channels});
         }
       }
-      transforms_.output(products, product_stride_, slab.rows, part > 0, sums_.in(context, slab.thread));
+      transforms_.output(products, product_stride_, slab.rows, panel.channels, part > 0, sums_.in(context, slab.thread));
       weights = next;
     }
   }
 
   void finish(const StepContext& context, TilePlace at, const int32_t* sums, const Panel& panel) const {
     const Extents& size = extents();
-    for (int64_t y = at.top; y < std::min(at.top + kWinogradOutputs, size.height);
-         ++y, sums += kWinogradOutputs * width()) {
-      const Slab pixels{(at.image * size.height + y) * size.width + at.left,
-                        std::min(kWinogradOutputs, size.width - at.left), 0};
-      if (floats_) {
-        loops().finish_floats(reinterpret_cast<const float*>(sums),
-                              {columns<float>(panel, kBias), layer().min, layer().max},
-                              output<float>(context, pixels, panel));
-      } else {
-        loops().requantize(sums, {nullptr, columns<float>(panel, kScales)}, columns<int32_t>(panel, kBias), range_,
-                           output<int8_t>(context, pixels, panel));
+    const Slab pixels{(at.image * size.height + at.top) * size.width + at.left,
+                      std::min(kWinogradOutputs, size.width - at.left), 0};
+    const auto for_each_line = [&](auto out, const auto& finish_line) {
+      for (int64_t y = 0; y < std::min(kWinogradOutputs, size.height - at.top); ++y) {
+        finish_line(sums + y * kWinogradOutputs * width(), out);
+        out.data += size.width * out.stride;
       }
+    };
+    if (floats_) {
+      const FloatFinish how{columns<float>(panel, kBias), layer().min, layer().max};
+      for_each_line(output<float>(context, pixels, panel), [&](const int32_t* line, const Block<float>& out) {
+        loops().finish_floats(reinterpret_cast<const float*>(line), how, out);
+      });
+    } else {
+      const IntegerFinish how{nullptr, columns<float>(panel, kScales)};
+      for_each_line(output<int8_t>(context, pixels, panel), [&](const int32_t* line, const Block<int8_t>& out) {
+        loops().requantize(line, how, columns<int32_t>(panel, kBias), range_, out);
+      });
     }
   }
 

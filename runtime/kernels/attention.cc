@@ -155,10 +155,15 @@ class AttentionKernel final : public Step {
     tile.count = std::min(tile_, heads_per_group_ * tokens_ - first);
     tile.begin = keys_;
     tile.end = 0;
+    int64_t head = first % heads_per_group_;
+    int64_t token = first / heads_per_group_;
     for (int64_t i = 0; i < tile.count; ++i) {
-      tile.queries[i] = {batch, group * heads_per_group_ + (first + i) % heads_per_group_,
-                         (first + i) / heads_per_group_};
-      const VisibleKeys& visible = tile.visible[i] = mask_.visible(context, tile.queries[i]);
+      const QueryId query{batch, group * heads_per_group_ + head, token};
+      const VisibleKeys visible = mask_.visible(context, query);
+      tile.queries[i] = query;
+      tile.visible[i] = visible;
+      head = head + 1 == heads_per_group_ ? 0 : head + 1;
+      token += head == 0 ? 1 : 0;
       if (visible.end == 0) continue;
       tile.begin = std::min(tile.begin, visible.begin);
       tile.end = std::max(tile.end, visible.end);

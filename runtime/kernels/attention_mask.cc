@@ -48,17 +48,6 @@ void AttentionMask::scan(const StepContext& context) const {
   parallel_for(context, distinct_[0] * distinct_[1] * distinct_[2], static_cast<double>(keys_) / 8, work);
 }
 
-VisibleKeys AttentionMask::visible(const StepContext& context, QueryId query) const {
-  VisibleKeys keys{0, keys_, true};
-  if (distinct_[0] != 0) {
-    const auto along = [&](int axis, int64_t index) { return distinct_[axis] == 1 ? 0 : index; };
-    keys = rows_.in(
-        context)[(along(0, query.batch) * distinct_[1] + along(1, query.head)) * distinct_[2] + along(2, query.token)];
-  }
-  if (causal_) keys.end = std::min(keys.end, query.token + 1);
-  return keys.begin < keys.end ? keys : VisibleKeys{0, 0, true};
-}
-
 VisibleKeys AttentionMask::unskipped(QueryId query) const {
   return {0, causal_ ? std::min(keys_, query.token + 1) : keys_, distinct_[0] == 0};
 }

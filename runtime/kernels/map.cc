@@ -22,6 +22,11 @@ class MapKernel final : public Step {
     }
     XG_ASSIGN(const std::vector<MapOperation> operations, translate_map(map_, context));
     plan_blocks(operations, context);
+    // A broadcast cuts blocks short, and their loops then read on into what another thread may be writing.
+    const auto is_uncut = [&](const TensorView& input) {
+      return input.strides == context.outputs[0].strides || input.strides == Dims{};
+    };
+    can_work_in_place_ = operations.back().kind == Kind::kLoop && std::all_of(context.inputs.begin(), context.inputs.end(), is_uncut);
     const int64_t slots = assign_slots();
     std::stable_partition(tasks_.begin(), tasks_.end(), [](const Task& task) { return task.repeats; });
     first_varying_ = std::count_if(tasks_.begin(), tasks_.end(), [](const Task& task) { return task.repeats; });
@@ -38,6 +43,8 @@ class MapKernel final : public Step {
                  [&](int64_t begin, int64_t end, size_t thread) { run_blocks(context, begin, end, thread); });
     return {};
   }
+
+  bool can_work_in_place() const override { return can_work_in_place_; }
 
  private:
   static constexpr size_t kOutput = 0;  // In the index space.
@@ -147,6 +154,7 @@ class MapKernel final : public Step {
   BlockLayout output_;
   std::vector<Task> tasks_;  // Those that repeat come first.
   size_t first_varying_ = 0;
+  bool can_work_in_place_ = false;
   ScratchPlan::Array<Slot> slots_;
   ScratchPlan::Array<const void*> values_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/kernels/support/operands.h"
 #include "runtime/memory_plan.h"
 #include "runtime/model/operands.h"
 #include "runtime/session/held_results.h"
@@ -151,21 +152,49 @@ Status SizedMethod::resize_step(uint32_t index) {
   return check_memory_limit("its scratch memory", slot.scratch_bytes);
 }
 
+// A buffer that dies at this step, and that the step's output can take over. That halves what passes through the cache.
+std::optional<uint32_t> SizedMethod::find_place_to_reuse(uint32_t step, std::span<const Event> dying) const {
+  const Slot& slot = slots_[step];
+  if (slot.is_late || slot.context.outputs.size() != 1 || !slot.step->can_work_in_place()) return std::nullopt;
+  const TensorView& output = slot.views.back();
+  const uint32_t written = slot.places.back().buffer;
+  const uint64_t bytes = buffer_bytes_[written];
+  if (bytes != static_cast<uint64_t>(output.elements()) * size_of(output.dtype)) return std::nullopt;
+  for (const Event death : dying) {
+    bool fits = death.buffer != written && buffer_bytes_[death.buffer] == bytes;
+    for (size_t i = 0; fits && i < slot.context.inputs.size(); ++i) {
+      const TensorView& input = slot.views[i];
+      fits = slot.places[i].buffer != death.buffer ||
+             (input.dtype == output.dtype && same(input.shape(), output.shape()) && input.strides == output.strides &&
+              sizes()[slot.places[i].offset] == sizes()[slot.places.back().offset]);
+    }
+    if (fits) return death.buffer;
+  }
+  return std::nullopt;
+}
+
 // By liveness.
 Status SizedMethod::plan_arena() {
   MemoryPlan layout;
   auto birth = births_.begin();
   auto death = deaths_.begin();
   for (uint32_t step = 0; step <= slots_.size(); ++step) {
-    for (; birth != births_.end() && birth->step == step; ++birth) {
-      offsets_[birth->buffer] = layout.place(buffer_bytes_[birth->buffer]);
+    const auto is_later = [&](Event event) { return event.step > step; };
+    const std::span born(birth, std::find_if(birth, births_.end(), is_later));
+    const std::span dying(death, std::find_if(death, deaths_.end(), is_later));
+    birth = birth + std::ssize(born);
+    death = death + std::ssize(dying);
+    const bool bears_output = born.size() == 1 && !dying.empty() && born[0].buffer == slots_[step].places.back().buffer;
+    const std::optional<uint32_t> reused = bears_output ? find_place_to_reuse(step, dying) : std::nullopt;
+    for (const Event event : born) {
+      offsets_[event.buffer] = reused ? offsets_[*reused] : layout.place(buffer_bytes_[event.buffer]);
     }
     if (step < slots_.size() && !slots_[step].is_late) {
       slots_[step].scratch_offset = layout.place(slots_[step].scratch_bytes);
       layout.free(slots_[step].scratch_offset, slots_[step].scratch_bytes);
     }
-    for (; death != deaths_.end() && death->step == step; ++death) {
-      layout.free(offsets_[death->buffer], buffer_bytes_[death->buffer]);
+    for (const Event event : dying) {
+      if (event.buffer != reused) layout.free(offsets_[event.buffer], buffer_bytes_[event.buffer]);
     }
     if (const Status status = check_memory_limit("the arena", layout.size()); !status.ok()) {
       return step < slots_.size() ? status.within(describe_step(method_.table(), step)) : status;

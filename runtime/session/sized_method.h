@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -86,6 +87,7 @@ class SizedMethod {
 
   void assign_blocks();
   Status resize_step(uint32_t index);
+  std::optional<uint32_t> find_place_to_reuse(uint32_t step, std::span<const Event> dying) const;
   Status plan_arena();
 
   const Method& method_;

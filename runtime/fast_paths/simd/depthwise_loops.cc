@@ -98,9 +98,14 @@ HWY_INLINE void slide(const DepthwiseLine& line, int64_t channel, const Window& 
                        static_cast<const T*>(line.inputs[2]) + at);
   };
   T* out = static_cast<T*>(line.out) + channel;
+  // Each pass strides through the lines, which the CPU cannot foresee. So it fetches its share of the next ones in order.
+  constexpr int64_t kPassBytes = sizeof(T) == 1 ? kPanel : kVectorBytes;
+  const int64_t share = channel * line.width * static_cast<int64_t>(sizeof(T));
+  const std::byte* upcoming = line.upcoming + share * line.stride * line.stride;
   auto sum = window.add(window.start(), 0, read(0));
   if (line.stride == 2) {
     for (int64_t x = 0; x < line.width; ++x, out += line.channels) {
+      XG_UNROLL for (int64_t i = 0; i < 4 * kPassBytes; i += 64) XG_PREFETCH(upcoming + 4 * kPassBytes * x + i, 2);
       sum = window.add(sum, 1, read(2 * x + 1));
       const auto column = read(2 * x + 2);
       window.store(window.add(sum, 2, column), out, line.channels - channel);
@@ -112,6 +117,7 @@ HWY_INLINE void slide(const DepthwiseLine& line, int64_t channel, const Window& 
   sum = window.add(sum, 1, second);
   auto next = window.add(window.start(), 0, second);
   for (int64_t x = 0; x < line.width; ++x, out += line.channels) {
+    XG_PREFETCH(upcoming + kPassBytes * x, 2);
     const auto column = read(x + 2);
     window.store(window.add(sum, 2, column), out, line.channels - channel);
     sum = window.add(next, 1, column);

@@ -17,6 +17,7 @@ struct DepthwiseLine {
   int64_t channels;
   const std::byte* panels;
   void* out;
+  const std::byte* upcoming;  // The input that the next line will be the first to read.
 };
 
 // A float panel holds the biases and then each tap's weights.

@@ -21,16 +21,17 @@ void make_unsigned(const int8_t* from, int64_t count, uint8_t* to) {
   for (int64_t i = 0; i < count; i += kVectorBytes) store_words(hn::Xor(load_words(from + i), sign), to + i);
 }
 
-template <bool kVex, size_t kRows>
+template <bool kVex, size_t kRows, size_t kVectors>
 HWY_INLINE void add_dot_products(const ByteFactors& factors, int64_t row, Prefetcher& prefetcher,
-                                 IntVec (&sums)[kRows][2]) {
+                                 IntVec (&sums)[kRows][kVectors]) {
   TileRows rows(factors.rows + row * factors.stride, factors.stride);
   const auto* panel = static_cast<const int32_t*>(factors.panel);
   const auto accumulate = [&](int64_t k) HWY_ATTR XG_INLINED_LAMBDA {
-    const IntVec weights[2] = {load_words(panel + k * kPanel), load_words(panel + k * kPanel + kLanes)};
+    IntVec weights[kVectors];
+    XG_UNROLL for (size_t j = 0; j < kVectors; ++j) weights[j] = load_weights(panel, factors.depth, k, j);
     XG_UNROLL for (size_t i = 0; i < kRows; ++i) {
       const IntVec word = splat_word(rows.at(i, k));
-      XG_UNROLL for (size_t j = 0; j < 2; ++j) sums[i][j] = multiply_add_quads<kVex>(word, weights[j], sums[i][j]);
+      XG_UNROLL for (size_t j = 0; j < kVectors; ++j) sums[i][j] = multiply_add_quads<kVex>(word, weights[j], sums[i][j]);
     }
   };
   int64_t left = factors.depth;
@@ -44,30 +45,34 @@ HWY_INLINE void add_dot_products(const ByteFactors& factors, int64_t row, Prefet
 
 class StaticTiles {
  public:
-  HWY_INLINE StaticTiles(const StaticFinish& finish, Block<int8_t> out)
-      : requantizer_(finish.range),
-        bias_{load_words(finish.bias), load_words(finish.bias + kLanes)},
-        scales_{load(finish.scales), load(finish.scales + kLanes)},
-        out_(out) {}
+  HWY_INLINE StaticTiles(const StaticFinish& finish, const Block<int8_t>& out)
+      : requantizer_(finish.range), bias_(finish.bias), scales_(finish.scales), out_(out) {}
 
-  HWY_INLINE IntVec start(int64_t /*row*/, size_t vector) const { return bias_[vector]; }
+  HWY_INLINE IntVec start(int64_t /*row*/, size_t vector) const { return load_words(bias_ + vector * kLanes); }
 
-  HWY_INLINE void store(int64_t row, const IntVec (&sums)[2]) const {
-    requantizer_.store(hn::OrderedDemote2To(Shorts(), requantizer_.scale(sums[0], scales_[0]),
-                                            requantizer_.scale(sums[1], scales_[1])),
-                       out_.data + row * out_.stride, out_.channels);
+  template <size_t kVectors>
+  HWY_INLINE void store(int64_t row, const IntVec (&sums)[kVectors]) const {
+    const auto scaled = [&](size_t j) HWY_ATTR XG_INLINED_LAMBDA {
+      return requantizer_.scale(sums[j], load(scales_ + j * kLanes));
+    };
+    int8_t* to = out_.data + row * out_.stride;
+    if constexpr (kVectors == 4) {
+      requantizer_.store(scaled(0), scaled(1), scaled(2), scaled(3), to);
+    } else {
+      requantizer_.store(hn::OrderedDemote2To(Shorts(), scaled(0), scaled(kVectors - 1)), to, out_.channels);
+    }
   }
 
  private:
   Requantizer requantizer_;
-  IntVec bias_[2];
-  FloatVec scales_[2];
+  const int32_t* bias_;
+  const float* scales_;
   Block<int8_t> out_;
 };
 
 class DynamicTiles {
  public:
-  HWY_INLINE DynamicTiles(const DynamicFinish& finish, Block<float> out)
+  HWY_INLINE DynamicTiles(const DynamicFinish& finish, const Block<float>& out)
       : finisher_(finish.floats), finish_(finish), out_(out) {}
 
   HWY_INLINE IntVec start(int64_t row, size_t vector) const {
@@ -75,12 +80,13 @@ class DynamicTiles {
                    load_words(finish_.weight_sums + vector * kLanes));
   }
 
-  HWY_INLINE void store(int64_t row, const IntVec (&sums)[2]) const {
+  template <size_t kVectors>
+  HWY_INLINE void store(int64_t row, const IntVec (&sums)[kVectors]) const {
     const FloatVec row_scale = splat(finish_.rows[row].scale);
-    XG_UNROLL for (int64_t j = 0; j < 2; ++j) {
+    XG_UNROLL for (size_t j = 0; j < kVectors; ++j) {
       const FloatVec y =
           hn::Mul(hn::Mul(hn::ConvertTo(Floats(), sums[j]), row_scale), load(finish_.scales + j * kLanes));
-      finisher_.store(y, j, out_.data + row * out_.stride, out_.channels);
+      finisher_.store(y, j, out_.data + row * out_.stride, kVectors == 4 ? 2 * kPanel : out_.channels);
     }
   }
 
@@ -90,21 +96,30 @@ class DynamicTiles {
   Block<float> out_;
 };
 
-template <bool kVex, size_t kRows, typename Tiles>
+template <bool kVex, size_t kRows, size_t kVectors, typename Tiles>
 HWY_INLINE void multiply_dot_tile(const ByteFactors& factors, int64_t row, Prefetcher& prefetcher, const Tiles& tiles) {
-  IntVec sums[kRows][2];
-  XG_UNROLL for (size_t i = 0; i < 2 * kRows; ++i) sums[i / 2][i % 2] = tiles.start(row + i / 2, i % 2);
+  IntVec sums[kRows][kVectors];
+  XG_UNROLL for (size_t i = 0; i < kRows; ++i) {
+    XG_UNROLL for (size_t j = 0; j < kVectors; ++j) sums[i][j] = tiles.start(row + i, j);
+  }
   add_dot_products<kVex>(factors, row, prefetcher, sums);
   XG_UNROLL for (size_t i = 0; i < kRows; ++i) tiles.store(row + i, sums[i]);
 }
 
-template <bool kVex, typename Tiles, typename Finish, typename T>
-void multiply_dot_tiles(const ByteFactors& described, const Finish& finish, Block<T> out) {
+template <bool kVex, size_t kVectors, typename Tiles, typename Finish, typename T>
+HWY_NOINLINE void multiply_dot_columns(const ByteFactors& described, const Finish& finish, const Block<T>& out) {
   const ByteFactors factors = described;
   const Tiles tiles(finish, out);
   Prefetcher prefetcher(factors.upcoming, count_tiles(out.rows) * (factors.depth / kDotWordsPerStep<kVex>));
   for_each_tile(out.rows, [&](auto height, int64_t row) HWY_ATTR XG_INLINED_LAMBDA {
-    multiply_dot_tile<kVex, height>(factors, row, prefetcher, tiles);
+    multiply_dot_tile<kVex, height, kVectors>(factors, row, prefetcher, tiles);
+  });
+}
+
+template <bool kVex, typename Tiles, typename Finish, typename T>
+void multiply_dot_tiles(const ByteFactors& factors, const Finish& finish, const Block<T>& out) {
+  with_vectors(out.channels, [&](auto vectors) HWY_ATTR {
+    multiply_dot_columns<kVex, kHasVnni ? vectors : 2, Tiles>(factors, finish, out);
   });
 }
 

@@ -31,8 +31,8 @@ struct DynamicFinish {
 struct DotLoops {
   // Adds 128, to whole vectors. `to` may be `from`.
   void (*make_unsigned)(const int8_t* from, int64_t count, uint8_t* to);
-  void (*multiply_static)(const ByteFactors& factors, const StaticFinish& finish, Block<int8_t> out);
-  void (*multiply_dynamic)(const ByteFactors& factors, const DynamicFinish& finish, Block<float> out);
+  void (*multiply_static)(const ByteFactors& factors, const StaticFinish& finish, const Block<int8_t>& out);
+  void (*multiply_dynamic)(const ByteFactors& factors, const DynamicFinish& finish, const Block<float>& out);
 };
 
 const DotLoops& dot_loops();

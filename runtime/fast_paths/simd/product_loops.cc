@@ -17,21 +17,22 @@ namespace {
 constexpr int64_t kWordsPerPrefetch = 4;
 
 HWY_INLINE FloatVec multiply_add(IntVec a, IntVec b, FloatVec sum) {
-  return hn::MulAdd(hn::BitCast(Floats(), a), hn::BitCast(Floats(), b), sum);
+  return add_product(hn::BitCast(Floats(), a), hn::BitCast(Floats(), b), sum);
 }
 HWY_INLINE IntVec multiply_add(IntVec a, IntVec b, IntVec sum) { return multiply_add_pairs(a, b, sum); }
 
 template <typename T, size_t kRows, size_t kVectors>
-HWY_NOINLINE void multiply_tile(const Factors& factors, int64_t row, Prefetcher& shared_prefetcher,
-                                const FloatFinish* finish, const Block<T>& block) {
+HWY_INLINE void multiply_tile(const Factors& factors, int64_t row, Prefetcher& prefetcher, const FloatFinish* finish,
+                              const Block<T>& out) {
   const hn::ScalableTag<T> d;
   hn::Vec<decltype(d)> sums[kRows][kVectors];
   XG_UNROLL for (size_t i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(d);
   TileRows rows(static_cast<const int32_t*>(factors.rows) + row * factors.stride, factors.stride * 4);
   const auto* panel = static_cast<const int32_t*>(factors.panel);
+  const int64_t depth = factors.depth;
   const auto accumulate = [&](int64_t k) HWY_ATTR XG_INLINED_LAMBDA {
     IntVec weights[kVectors];
-    XG_UNROLL for (size_t j = 0; j < kVectors; ++j) weights[j] = load_words(panel + k * kPanel + j * kLanes);
+    XG_UNROLL for (size_t j = 0; j < kVectors; ++j) weights[j] = load_weights(panel, depth, k, j);
     XG_UNROLL for (size_t i = 0; i < kRows; ++i) {
       const void* at = rows.at(i, k);
       const IntVec word =
@@ -39,23 +40,20 @@ HWY_NOINLINE void multiply_tile(const Factors& factors, int64_t row, Prefetcher&
       XG_UNROLL for (size_t j = 0; j < kVectors; ++j) sums[i][j] = multiply_add(word, weights[j], sums[i][j]);
     }
   };
-  Prefetcher prefetcher = shared_prefetcher;
-  int64_t left = factors.depth;
+  int64_t left = depth;
   for (; left >= kWordsPerPrefetch;
        left -= kWordsPerPrefetch, rows.advance(kWordsPerPrefetch), panel += kWordsPerPrefetch * kPanel) {
     prefetcher.step();
     XG_UNROLL for (int64_t k = 0; k < kWordsPerPrefetch; ++k) accumulate(k);
   }
   for (; left > 0; --left, rows.advance(1), panel += kPanel) accumulate(0);
-  shared_prefetcher = prefetcher;
 
-  const Block<T> out = block;
   T* to = out.data + row * out.stride;
   if constexpr (hwy::IsFloat<T>()) {
     if (finish != nullptr && out.channels == kVectors * kLanes) {
       const FloatFinisher finisher(*finish);
       XG_UNROLL for (size_t i = 0; i < kRows; ++i) {
-        XG_UNROLL for (size_t j = 0; j < kVectors; ++j) finisher.store(sums[i][j], j, to + i * out.stride, kPanel);
+        XG_UNROLL for (size_t j = 0; j < kVectors; ++j) finisher.store(sums[i][j], j, to + i * out.stride, kVectors * kLanes);
       }
       return;
     }
@@ -65,23 +63,35 @@ HWY_NOINLINE void multiply_tile(const Factors& factors, int64_t row, Prefetcher&
   }
 }
 
+template <typename T, size_t kRows, size_t kVectors>
+HWY_NOINLINE void multiply_tiles(const Factors& described, int64_t row, int64_t end, Prefetcher& shared_prefetcher,
+                                 const FloatFinish* finish, const Block<T>& block) {
+  const Factors factors = described;
+  const Block<T> out = block;
+  Prefetcher prefetcher = shared_prefetcher;
+  for (; row < end; row += kRows) multiply_tile<T, kRows, kVectors>(factors, row, prefetcher, finish, out);
+  shared_prefetcher = prefetcher;
+}
+
 template <typename T>
-void multiply_words(const Factors& factors, const FloatFinish* finish, Block<T> out) {
+void multiply_words(const Factors& factors, const FloatFinish* finish, const Block<T>& out) {
   Prefetcher prefetcher(factors.upcoming, count_tiles(out.rows) * (factors.depth / kWordsPerPrefetch));
-  for_each_tile(out.rows, [&](auto rows, int64_t row) HWY_ATTR {
-    (out.channels > kLanes ? multiply_tile<T, rows, 2> : multiply_tile<T, rows, 1>)(factors, row, prefetcher, finish,
-                                                                                    out);
+  with_vectors(out.channels, [&]<size_t kVectors>(std::integral_constant<size_t, kVectors>) HWY_ATTR {
+    for_each_height(out.rows, [&](auto rows, int64_t row, int64_t end) HWY_ATTR {
+      multiply_tiles<T, rows, kVectors>(factors, row, end, prefetcher, finish, out);
+    });
   });
 }
 
-void finish_floats(const float* sums, const FloatFinish& finish, Block<float> out) {
+void finish_floats(const float* sums, const FloatFinish& finish, const Block<float>& out) {
   const FloatFinisher finisher(finish);
-  for (int64_t row = 0; row < out.rows; ++row, sums += kPanel, out.data += out.stride) {
-    XG_UNROLL for (int64_t j = 0; j < 2; ++j) finisher.store(load(sums + j * kLanes), j, out.data, out.channels);
+  auto [to, stride, rows, channels] = out;
+  for (; rows > 0; --rows, sums += kPanel, to += stride) {
+    XG_UNROLL for (int64_t j = 0; j < 2; ++j) finisher.store(load(sums + j * kLanes), j, to, channels);
   }
 }
 
-void multiply_floats(const Factors& factors, const FloatFinish* finish, Block<float> out) {
+void multiply_floats(const Factors& factors, const FloatFinish* finish, const Block<float>& out) {
   if (finish == nullptr || out.channels % kLanes == 0) {
     multiply_words(factors, finish, out);
     return;
@@ -143,7 +153,8 @@ void widen_halves(const void* panel, int64_t depth, float* to) {
 void multiply_pairs(const Factors& factors, Block<int32_t> out) { multiply_words(factors, nullptr, out); }
 
 void requantize(const int32_t* sums, const IntegerFinish& how, const int32_t* bias, Int8Range range,
-                Block<int8_t> out) {
+                const Block<int8_t>& block) {
+  Block<int8_t> out = block;
   const Requantizer requantizer(range);
   const FloatVec scales[2] = {load(how.scales), load(how.scales + kLanes)};
   const IntVec biases[2] = {load_words(bias), load_words(bias + kLanes)};
@@ -261,6 +272,7 @@ void largest_of(const float* const* rows, int64_t count, int64_t length, float m
 const ProductLoops* loops() {
   static constexpr ProductLoops kLoops{
       .panel_width = kPanel,
+      .panels_at_once = kPanelsAtOnce,
       .multiply_floats = multiply_floats,
       .float16 = {multiply_halves<hwy::float16_t>, widen_halves<hwy::float16_t>},
       .bfloat16 = {multiply_halves<hwy::bfloat16_t>, widen_halves<hwy::bfloat16_t>},

@@ -75,17 +75,18 @@ struct HalfLoops {
 
 struct ProductLoops {
   int64_t panel_width;
+  int64_t panels_at_once;  // How many full panels multiply_floats() and the DotLoops can take in one call.
 
   // Without a finish it stores plain sums.
-  void (*multiply_floats)(const Factors& factors, const FloatFinish* finish, Block<float> out);
+  void (*multiply_floats)(const Factors& factors, const FloatFinish* finish, const Block<float>& out);
   HalfLoops float16;
   HalfLoops bfloat16;
   void (*multiply_pairs)(const Factors& factors, Block<int32_t> out);
 
   // Each reads sums [rows][panel_width].
-  void (*finish_floats)(const float* sums, const FloatFinish& finish, Block<float> out);
+  void (*finish_floats)(const float* sums, const FloatFinish& finish, const Block<float>& out);
   void (*requantize)(const int32_t* sums, const IntegerFinish& how, const int32_t* bias, Int8Range range,
-                     Block<int8_t> out);
+                     const Block<int8_t>& out);
   void (*dequantize)(const int32_t* sums, const IntegerFinish& how, const RowQuantization* rows,
                      const FloatFinish& finish, Block<float> out);
 

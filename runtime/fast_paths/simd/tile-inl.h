@@ -25,6 +25,8 @@ using ShortVec = hn::Vec<Shorts>;
 inline constexpr int64_t kPanel = 2 * kLanes;
 inline constexpr int64_t kVectorBytes = 4 * kLanes;
 inline constexpr bool kHasVnni = HWY_TARGET <= HWY_AVX3_DL;
+// With 32 registers a tile spans two panels, and so loads a third less for each product.
+inline constexpr int64_t kPanelsAtOnce = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3 ? 2 : 1;
 inline constexpr bool kMayHaveVex = HWY_TARGET == HWY_AVX2;
 
 HWY_INLINE IntVec load_words(const void* from) {
@@ -129,6 +131,20 @@ class TileRows {
   uintptr_t lower_;
 };
 
+// One vector of the weights at depth k, of panels that follow each other and are `depth` words deep.
+HWY_INLINE IntVec load_weights(const int32_t* panel, int64_t depth, int64_t k, int64_t vector) {
+  return load_words(panel + (vector / 2 * depth + k) * kPanel + vector % 2 * kLanes);
+}
+
+// Calls work(count as a type) with how many vectors hold this many channels: those of one panel, or of two full ones.
+template <typename Work>
+HWY_INLINE void with_vectors(int64_t channels, const Work& work) {
+  if constexpr (kPanelsAtOnce == 2) {
+    if (channels > kPanel) return work(std::integral_constant<size_t, 4>());
+  }
+  channels > kLanes ? work(std::integral_constant<size_t, 2>()) : work(std::integral_constant<size_t, 1>());
+}
+
 // The products of kWords words of each of kRows rows with a panel.
 template <int64_t kWords, bool kSignedRows, size_t kRows>
 HWY_INLINE void multiply_bytes(const TileRows& rows, const int32_t* panel, ByteSums (&sums)[kRows][2]) {
@@ -164,14 +180,14 @@ class Requantizer {
   HWY_INLINE explicit Requantizer(Int8Range range)
       : highest_(splat(static_cast<float>(range.max - range.zero_point))),
         zero_point_(hn::Set(Shorts(), static_cast<int16_t>(range.zero_point))),
-        lowest_(hn::Set(Bytes(), static_cast<int8_t>(range.min))) {}
+        lowest_(hn::Set(SignedBytes(), static_cast<int8_t>(range.min))) {}
 
   HWY_INLINE IntVec scale(IntVec sums, FloatVec scales) const {
     return nearest(hn::Min(hn::Mul(hn::ConvertTo(Floats(), sums), scales), highest_));
   }
 
   HWY_INLINE void store(ShortVec scaled, int8_t* to, int64_t count) const {
-    const auto bytes = hn::Max(hn::DemoteTo(Bytes(), hn::SaturatedAdd(scaled, zero_point_)), lowest_);
+    const auto bytes = hn::Max(hn::DemoteTo(Bytes(), hn::SaturatedAdd(scaled, zero_point_)), hn::LowerHalf(Bytes(), lowest_));
     if (HWY_LIKELY(count >= kPanel)) {
       hn::StoreU(bytes, Bytes(), to);
     } else {
@@ -179,12 +195,22 @@ class Requantizer {
     }
   }
 
+  // For vectors of 512 bits. Demoting works within blocks of 128, and one permutation then puts all in order.
+  HWY_INLINE void store(IntVec a, IntVec b, IntVec c, IntVec d, int8_t* to) const {
+    const auto shorts = [&](IntVec low, IntVec high) HWY_ATTR XG_INLINED_LAMBDA {
+      return hn::SaturatedAdd(hn::ReorderDemote2To(Shorts(), low, high), zero_point_);
+    };
+    const auto bytes = hn::Max(hn::ReorderDemote2To(SignedBytes(), shorts(a, b), shorts(c, d)), lowest_);
+    alignas(64) static constexpr int32_t kOrder[] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+    store_words(hn::TableLookupLanes(hn::BitCast(Ints(), bytes), hn::SetTableIndices(Ints(), kOrder)), to);
+  }
+
  private:
   using Bytes = hn::Rebind<int8_t, Shorts>;
 
   FloatVec highest_;
   ShortVec zero_point_;
-  hn::Vec<Bytes> lowest_;
+  hn::Vec<SignedBytes> lowest_;
 };
 
 // Adds the bias and applies the bounds. NaN stays NaN.
@@ -193,7 +219,7 @@ class FloatFinisher {
   HWY_INLINE explicit FloatFinisher(const FloatFinish& finish)
       : bias_(finish.bias), min_(splat(finish.min)), max_(splat(finish.max)) {}
 
-  // `vector` is the first or the second of the panel.
+  // `vector` counts from the start of the panel.
   HWY_INLINE void store(FloatVec sums, int64_t vector, float* row, int64_t channels) const {
     const FloatVec biased = hn::Add(sums, load(bias_ + vector * kLanes));
     FloatVec y = hn::Min(max_, hn::Max(min_, biased));
@@ -236,33 +262,42 @@ class Prefetcher {
 
 HWY_INLINE int64_t count_tiles(int64_t rows) { return (rows + kProductRows - 1) / kProductRows; }
 
-// Calls tile(row count as a type, first row). Tiles are of nearly equal height, since a low one leaves the CPU idle.
-template <typename Tile>
-HWY_INLINE void for_each_tile(int64_t rows, const Tile& tile) {
-  int64_t row = 0;
-  for (int64_t left = count_tiles(rows); left > 0; --left) {
-    const int64_t height = rows - row > (kProductRows - 1) * left ? kProductRows : (rows - row + left - 1) / left;
+// Calls tiles(height as a type, first row, end) for each run of tiles. They are of nearly equal height, since a low one
+// leaves the CPU idle.
+template <typename Tiles>
+HWY_INLINE void for_each_height(int64_t rows, const Tiles& tiles) {
+  const auto count = static_cast<uint32_t>(count_tiles(rows));
+  if (count == 0) return;
+  int64_t height = (static_cast<uint32_t>(rows) + count - 1) / count;
+  for (int64_t row = 0, end = height * (rows - count * (height - 1)); row < rows; row = end, end = rows, --height) {
     switch (height) {
       case 1:
-        tile(std::integral_constant<size_t, 1>(), row);
+        tiles(std::integral_constant<size_t, 1>(), row, end);
         break;
       case 2:
-        tile(std::integral_constant<size_t, 2>(), row);
+        tiles(std::integral_constant<size_t, 2>(), row, end);
         break;
       case 3:
-        tile(std::integral_constant<size_t, 3>(), row);
+        tiles(std::integral_constant<size_t, 3>(), row, end);
         break;
       case 4:
-        tile(std::integral_constant<size_t, 4>(), row);
+        tiles(std::integral_constant<size_t, 4>(), row, end);
         break;
       case 5:
-        tile(std::integral_constant<size_t, 5>(), row);
+        tiles(std::integral_constant<size_t, 5>(), row, end);
         break;
       default:
-        tile(std::integral_constant<size_t, kProductRows>(), row);
+        tiles(std::integral_constant<size_t, kProductRows>(), row, end);
     }
-    row += height;
   }
+}
+
+// Calls tile(height as a type, first row).
+template <typename Tile>
+HWY_INLINE void for_each_tile(int64_t rows, const Tile& tile) {
+  for_each_height(rows, [&](auto height, int64_t row, int64_t end) HWY_ATTR XG_INLINED_LAMBDA {
+    for (; row < end; row += height) tile(height, row);
+  });
 }
 
 }  // namespace xg::runtime::HWY_NAMESPACE

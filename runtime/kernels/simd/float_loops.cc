@@ -195,38 +195,45 @@ void rotate(const float* x, const float* cos, const float* sin, int64_t length, 
 
 // ---- Products
 
-template <int64_t kVectors>
-void multiply_columns(const Product& p, int64_t column) {
-  for (int64_t row = 0; row < p.rows; row += kTileRows) {
-    FloatVec sums[kTileRows][kVectors];
-    const float* a[kTileRows];
-    float* c = p.c + row * p.c_stride + column;
-    XG_UNROLL for (int64_t i = 0; i < kTileRows; ++i) {
-      a[i] = p.a + std::min(row + i, p.rows - 1) * p.a_row_stride;
-      XG_UNROLL for (int64_t j = 0; j < kVectors; ++j) sums[i][j] = splat(0);
-    }
-    const float* b = p.b + column;
-    for (int64_t left = p.depth, k = 0; left > 0; --left, k += p.a_depth_stride, b += p.b_stride) {
-      FloatVec columns[kVectors];
-      XG_UNROLL for (int64_t j = 0; j < kVectors; ++j) columns[j] = load(b + j * kLanes);
-      XG_UNROLL for (int64_t i = 0; i < kTileRows; ++i) {
-        const FloatVec factor = splat(a[i][k]);
-        XG_UNROLL for (int64_t j = 0; j < kVectors; ++j) sums[i][j] = hn::MulAdd(factor, columns[j], sums[i][j]);
-      }
-    }
-    const int64_t c_stride = p.c_stride;
-    if (p.keep != nullptr) {
-      XG_UNROLL for (int64_t j = 0; j < kVectors; ++j) {
-        const FloatVec keep = load(p.keep + column + j * kLanes);
-        XG_UNROLL for (int64_t i = 0; i < kTileRows; ++i) {
-          sums[i][j] = hn::MulAdd(load(c + i * c_stride + j * kLanes), keep, sums[i][j]);
-        }
-      }
-    }
-    XG_UNROLL for (int64_t i = 0; i < kTileRows; ++i) {
-      XG_UNROLL for (int64_t j = 0; j < kVectors; ++j) store(sums[i][j], c + i * c_stride + j * kLanes);
+template <int64_t kRows, int64_t kVectors>
+HWY_INLINE void multiply_tile(const Product& p, int64_t row, int64_t column) {
+  FloatVec sums[kRows][kVectors];
+  const float* a[kRows];
+  float* c = p.c + row * p.c_stride + column;
+  XG_UNROLL for (int64_t i = 0; i < kRows; ++i) {
+    a[i] = p.a + std::min(row + i, p.rows - 1) * p.a_row_stride;
+    XG_UNROLL for (int64_t j = 0; j < kVectors; ++j) sums[i][j] = splat(0);
+  }
+  const float* b = p.b + column;
+  for (int64_t left = p.depth, k = 0; left > 0; --left, k += p.a_depth_stride, b += p.b_stride) {
+    FloatVec columns[kVectors];
+    XG_UNROLL for (int64_t j = 0; j < kVectors; ++j) columns[j] = load(b + j * kLanes);
+    XG_UNROLL for (int64_t i = 0; i < kRows; ++i) {
+      const FloatVec factor = splat(a[i][k]);
+      XG_UNROLL for (int64_t j = 0; j < kVectors; ++j) sums[i][j] = add_product(factor, columns[j], sums[i][j]);
     }
   }
+  const int64_t c_stride = p.c_stride;
+  if (p.keep != nullptr) {
+    XG_UNROLL for (int64_t j = 0; j < kVectors; ++j) {
+      const FloatVec keep = load(p.keep + column + j * kLanes);
+      XG_UNROLL for (int64_t i = 0; i < kRows; ++i) {
+        sums[i][j] = hn::MulAdd(load(c + i * c_stride + j * kLanes), keep, sums[i][j]);
+      }
+    }
+  }
+  XG_UNROLL for (int64_t i = 0; i < kRows; ++i) {
+    XG_UNROLL for (int64_t j = 0; j < kVectors; ++j) store(sums[i][j], c + i * c_stride + j * kLanes);
+  }
+}
+
+template <int64_t kVectors>
+void multiply_columns(const Product& p, int64_t column) {
+  int64_t row = 0;
+  if constexpr (kLanes == 16) {  // AVX-512 has the registers for two tiles at once.
+    for (; row + kTileRows < p.rows; row += 2 * kTileRows) multiply_tile<2 * kTileRows, kVectors>(p, row, column);
+  }
+  for (; row < p.rows; row += kTileRows) multiply_tile<kTileRows, kVectors>(p, row, column);
 }
 
 void multiply(const Product& product) {

@@ -10,6 +10,8 @@
 
 #include <limits>
 
+#include "base/compiler.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace xg::runtime::HWY_NAMESPACE {
 
@@ -26,6 +28,16 @@ inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 HWY_INLINE FloatVec splat(float value) { return hn::Set(Floats(), value); }
 HWY_INLINE FloatVec load(const float* from) { return hn::LoadU(Floats(), from); }
 HWY_INLINE void store(FloatVec value, float* to) { hn::StoreU(value, Floats(), to); }
+
+// For the sums of a tile, which GCC would otherwise move from one register to another, and then to the stack.
+HWY_INLINE FloatVec add_product(FloatVec a, FloatVec b, FloatVec sum) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2 && XG_HAS_GNU_EXTENSIONS
+  asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  return sum;
+#else
+  return hn::MulAdd(a, b, sum);
+#endif
+}
 
 // Stores the first `count` lanes, or all if there are fewer.
 HWY_INLINE void store_up_to(FloatVec value, float* to, int64_t count) {

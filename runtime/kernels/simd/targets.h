@@ -9,4 +9,4 @@
   (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3 | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_NEON | HWY_ALL_SVE | HWY_RVV)
 
 // Arrays of vectors stay in registers only if every loop over them is unrolled.
-#define XG_UNROLL XG_UNROLL_BY(16)
+#define XG_UNROLL XG_UNROLL_BY(24)
