@@ -6,6 +6,7 @@ for that long, and prints another. Linux only. Imports are inside the functions,
 
 import ctypes
 import json
+import mmap
 import os
 import sys
 import time
@@ -140,12 +141,22 @@ ENGINES = {
 }
 
 
+def touch_free_memory(size: int) -> None:
+    """A virtual machine gives idle memory back to its host, and whoever takes it next waits many times as long."""
+    with mmap.mmap(-1, size, mmap.MAP_PRIVATE) as block:
+        block.madvise(mmap.MADV_HUGEPAGE)
+        for offset in range(0, size, mmap.PAGESIZE):
+            block[offset] = 1
+
+
 def serve(case: Path, engine: Engine, threads: int) -> None:
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # Some engines print.
     load, inputs = engine.start(threads), arrays(case / "in0.npz")
-    (case / engine.artifact).read_bytes()  # So that none waits for the disk.
+    for file in case.glob(engine.artifact + "*"):
+        file.read_bytes()  # So that none waits for the disk.
     ctypes.CDLL(None).malloc_trim(0)  # Or it reuses pages that its imports freed, and they go uncounted.
+    touch_free_memory(3 * (case / ENGINES["xnngraph"].artifact).stat().st_size + (256 << 20))
     before_mb, start = memory_mb("VmRSS"), time.perf_counter()
     run = load(case / engine.artifact)
     outputs = run(inputs)

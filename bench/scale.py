@@ -2,7 +2,7 @@
 
   scale.py XNNGRAPH FOLDER [--threads N] [--compensate]
 
-It fills a context of 4,096 tokens. --compensate also times the calibrated quantizing, which takes many minutes. Needs
+It fills contexts of 2,048 and 4,096 tokens. --compensate also times the calibrated quantizing, which takes many minutes. Needs
 10 GB in FOLDER, and llama-quantize and llama-bench in the folder LLAMA_CPP_BIN. Run it on an idle machine.
 """
 
@@ -72,7 +72,7 @@ def main() -> None:
     parser.add_argument("--compensate", action="store_true")
     parser.add_argument("--prepare", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
-    folder, peer, prompt = args.folder, Path(os.environ["LLAMA_CPP_BIN"]), CONTEXT - DECODED
+    folder, peer = args.folder, Path(os.environ["LLAMA_CPP_BIN"])
     folder.mkdir(parents=True, exist_ok=True)
     if args.prepare:
         return prepare(folder)
@@ -88,16 +88,19 @@ def main() -> None:
     convert("xnngraph, `8da4w --round-only`", ours, *lower, "--quantize", "8da4w", "--round-only")
     convert("llama.cpp, Q4_0", theirs, peer / "llama-quantize", "--pure", folder / "bf16.gguf", theirs, "Q4_0")
 
-    options = ["--prefill", prompt, "--decode", DECODED, "--threads", args.threads, "--json"]
-    printed, _, cost = run_measured([args.tool, "bench", ours, *options])
-    rates = json.loads(printed)
-    show_run("xnngraph, prefill and decode", rates["prefill_tok_s"], rates["decode_tok_s"], cost)
-    bench = [peer / "llama-bench", "-m", theirs, "-t", args.threads, "-r", 1, "-fa", 1, "--no-warmup", "-o", "json"]
-    runs = [
-        run_measured([*bench, *phase]) for phase in (["-p", prompt, "-n", 0], ["-p", 0, "-d", prompt, "-n", DECODED])
-    ]
-    prefill, decode = (json.loads(printed)[0]["avg_ts"] for printed, _, _ in runs)
-    show_run("llama.cpp, prefill and decode", prefill, decode, runs[1][2])
+    for context in (CONTEXT // 2, CONTEXT):
+        prompt = context - DECODED
+        options = ["--prefill", prompt, "--decode", DECODED, "--threads", args.threads, "--json"]
+        printed, _, cost = run_measured([args.tool, "bench", ours, *options])
+        rates = json.loads(printed)
+        show_run(f"xnngraph, {context:,} tokens", rates["prefill_tok_s"], rates["decode_tok_s"], cost)
+        bench = [peer / "llama-bench", "-m", theirs, "-t", args.threads, "-r", 1, "-fa", 1, "--no-warmup", "-o", "json"]
+        runs = [
+            run_measured([*bench, *phase])
+            for phase in (["-p", prompt, "-n", 0], ["-p", 0, "-d", prompt, "-n", DECODED])
+        ]
+        prefill, decode = (json.loads(printed)[0]["avg_ts"] for printed, _, _ in runs)
+        show_run(f"llama.cpp, {context:,} tokens", prefill, decode, runs[1][2])
 
 
 if __name__ == "__main__":

@@ -41,6 +41,8 @@ class Step {
   virtual double operations() const { return 0; }
   virtual size_t weight_bytes() const { return 0; }
   virtual std::string_view fast_path() const { return {}; }
+  // And at most how many elements of an operand the last run touched. The outputs count on from the inputs.
+  virtual int64_t most_touched(const StepContext& /*context*/, size_t /*operand*/) const { return INT64_MAX; }
 };
 
 }  // namespace xg::runtime

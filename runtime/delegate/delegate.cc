@@ -55,6 +55,16 @@ Status check_arguments(const xnn::CheckedGraph& graph, const fb::Method& method,
   return {};
 }
 
+// Whether no axis of an input, other than its first, changes from call to call.
+bool has_fixed_images(const fb::Method& method, const fb::Step& step) {
+  for (const fb::Operand* input : *step.inputs()) {
+    for (uint32_t axis = 1; axis < input->shape()->size(); ++axis) {
+      if (method.sizes()->Get(input->shape()->Get(axis))->op() != fb::SizeOp::Constant) return false;
+    }
+  }
+  return true;
+}
+
 // Whether a node's bounds can change its result. A ReLU often cannot, on a value that was quantized after it.
 bool bounds_matter(const xnn::Node& node, const xnn::Value& output) {
   if (output.datatype != XNNDatatype::qint8 && output.datatype != XNNDatatype::quint8) return node.is_bounded();
@@ -176,10 +186,12 @@ Result<std::unique_ptr<Delegate>> Delegate::load(const schema::Container& contai
   XG_ASSIGN(delegate->graph, check_graph(container, table, payload));
   XG_TRY(check_arguments(delegate->graph, method, step));
   delegate->units = form_units(delegate->graph);
+  const bool has_fixed_image = has_fixed_images(method, step);
   std::vector<std::string> names;
   for (Unit& unit : delegate->units) {
     list_operands(delegate->graph, unit);
-    const std::vector<Layer> layers = find_layers(delegate->graph, unit.nodes);
+    std::vector<Layer> layers = find_layers(delegate->graph, unit.nodes);
+    for (Layer& layer : layers) layer.has_fixed_image = has_fixed_image;
     const FastPathRow* row = choose_fast_path(layers, this_cpu(), xnnpack_only);
     if (row == nullptr) {
       for (const xnn::Node& node : unit.nodes)

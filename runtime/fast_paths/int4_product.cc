@@ -37,7 +37,7 @@ class Int4Step final : public PanelStep {
     rows_ = plan.add<int8_t>(threads, slab_rows, stride_);
     corrections_ = plan.add<int32_t>(threads, has_few_rows() ? slab_rows : 0, blocks_);
     wide_words_ = plan.add<int32_t>(threads, has_few_rows() ? 0 : blocks_, width() * kInt4Block / 4);
-    wide_excesses_ = plan.add<int32_t>(threads, has_few_rows() ? 0 : blocks_, width());
+    wide_offsets_ = plan.add<int32_t>(threads, has_few_rows() ? 0 : blocks_, width());
     wide_scales_ = plan.add<float>(threads, has_few_rows() ? 0 : blocks_, width());
   }
 
@@ -62,7 +62,7 @@ class Int4Step final : public PanelStep {
       }
     } else {
       const WideInt4Panel wide{wide_words_.in(context, slab.thread), wide_scales_.in(context, slab.thread),
-                               wide_excesses_.in(context, slab.thread), blocks_};
+                               wide_offsets_.in(context, slab.thread), blocks_};
       int4_.widen(packed, wide);
       int4_.multiply_rows(rows, stride_, slab.rows, wide, panel.upcoming(), sums);
     }
@@ -79,7 +79,7 @@ class Int4Step final : public PanelStep {
   ScratchPlan::Array<int8_t> rows_;
   ScratchPlan::Array<int32_t> corrections_;
   ScratchPlan::Array<int32_t> wide_words_;
-  ScratchPlan::Array<int32_t> wide_excesses_;
+  ScratchPlan::Array<int32_t> wide_offsets_;
   ScratchPlan::Array<float> wide_scales_;
 };
 

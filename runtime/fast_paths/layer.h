@@ -34,7 +34,8 @@ struct Layer {
 
   Kind kind = Kind::kFullyConnected;
   Arithmetic arithmetic = Arithmetic::kFloat;
-  size_t position = 0;  // Among the layers that share the input.
+  size_t position = 0;          // Among the layers that share the input.
+  bool has_fixed_image = true;  // Otherwise the shapes below are only those of an example.
   Window vertical;
   Window horizontal;
   int64_t in_channels = 0;

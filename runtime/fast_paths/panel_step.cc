@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/compiler.h"
+
 namespace xg::runtime {
 namespace {
 
@@ -19,6 +21,7 @@ void PanelPath::add_layer(const Layer& layer, int64_t bytes_per_channel, int64_t
   packed.panels = ceil_div(layer.out_channels, width());
   packed.panel_bytes = bytes_per_channel * width();
   packed.columns = size_;
+  packed.column_arrays = column_arrays;
   packed.weights = round_up<size_t>(size_ + column_arrays * packed.panels * width() * sizeof(float), 64);
   size_ = round_up<size_t>(packed.weights + packed.panels * packed.panel_bytes, 64);
 }
@@ -91,6 +94,11 @@ void PanelStep::run_tasks(const StepContext& context, int64_t begin, int64_t end
 
 void PanelStep::run_task(const StepContext& context, const Slab& slab, const PackedLayer& layer, int64_t task) const {
   const int64_t end = (task + 1) * task_panels_;
+  // These are needed only after the product, which they would then hold up.
+  for (int64_t index = 0; index < layer.column_arrays; ++index) {
+    const float* array = path_.column_array<const float>(packed_, layer, index);
+    for (int64_t i = task * task_panels_ * width(); i < end * width(); i += 16) XG_PREFETCH(array + i, 3);
+  }
   const int64_t at_once = end * width() <= layer.out_channels ? task_panels_ : 1;
   for (int64_t panel = task * task_panels_; panel < std::min(end, layer.panels); panel += at_once) {
     multiply(context, slab,

@@ -21,6 +21,7 @@ struct PackedLayer : Layer {
   int64_t panel_bytes = 0;
   size_t weights = 0;
   size_t columns = 0;  // Arrays of 32-bit numbers, each with one for every channel of every panel.
+  int64_t column_arrays = 0;
 };
 
 class PanelPath : public FastPath {
@@ -126,7 +127,7 @@ class PanelStep : public Step {
   int64_t rows_ = 0;
   int64_t slab_rows_ = 0;
   int64_t task_panels_ = 0;
-  int64_t tasks_ = 0;                    // For each slab, over all layers.
+  int64_t tasks_ = 0;                     // For each slab, over all layers.
   ScratchPlan::Array<int64_t> prepared_;  // The slab that each thread holds.
 };
 

@@ -41,13 +41,14 @@ bool is_lowest_depthwise(const Layer& layer) {
   return is_depthwise(layer) && has_lowest_pair(layer.filter, layer.weights, true);
 }
 
-// The transforms are repaid only by enough channels, and by images that mostly fill their 4x4 tiles.
+// The transforms are repaid only by enough channels, and by images that mostly fill their 4x4 tiles. Where the
+// size comes with the call, they lose little on a small image and gain much on a large one.
 template <int64_t kLeastChannels, int64_t kLeastPixels>
 bool suits_winograd(const Layer& layer) {
   const auto fits = [](const Window& window) { return window.size == 3 && window.stride == 1 && window.dilation == 1; };
   return layer.kind == kConvolution && fits(layer.vertical) && fits(layer.horizontal) &&
          std::min(layer.in_channels, layer.out_channels) >= kLeastChannels &&
-         std::min(layer.output.shape[1], layer.output.shape[2]) >= kLeastPixels;
+         (!layer.has_fixed_image || std::min(layer.output.shape[1], layer.output.shape[2]) >= kLeastPixels);
 }
 
 bool suits_sliding(const Layer& layer) {

@@ -3,6 +3,7 @@
 // too few queries to fill the lanes; its vectors run along the channels and the keys instead. A narrow tile's rows
 // do not depend on each other, to the last bit, so a cache gets those however many tokens a call has.
 
+#include <atomic>
 #include <limits>
 #include <optional>
 
@@ -77,10 +78,12 @@ class AttentionKernel final : public Step {
 
   Status run(const StepContext& context) override {
     mask_.scan(context);
+    scores_made_.store(0, std::memory_order_relaxed);
     const double cycles =
         static_cast<double>(tile_) * static_cast<double>(keys_) * static_cast<double>(depth_ + channels_) / 8;
     const auto work = [&](int64_t begin, int64_t end, size_t thread) {
       Tile tile;
+      int64_t scores = 0;
       for (int64_t task = begin; task < end; ++task) {
         const int64_t batch = task / tiles_ / groups_;
         const int64_t group = task / tiles_ % groups_;
@@ -90,21 +93,27 @@ class AttentionKernel final : public Step {
           tile.may_skip.reset();
         }
         list_queries(context, batch, group, task % tiles_ * tile_, tile, thread);
+        scores += tile.count * (tile.end - tile.begin);
         if (wide_) {
           attend_wide(context, tile, thread);
         } else {
           attend_narrow(context, tile, thread);
         }
       }
+      scores_made_.fetch_add(scores, std::memory_order_relaxed);
     };
     parallel_for(context, batches_ * groups_ * tiles_, cycles, work);
     return {};
   }
 
-  // As if no key were hidden.
   double operations() const override {
-    return 2.0 * static_cast<double>(batches_ * groups_ * heads_per_group_ * tokens_) * static_cast<double>(keys_) *
-           static_cast<double>(depth_ + channels_);
+    return 2.0 * static_cast<double>(scores_made_) * static_cast<double>(depth_ + channels_);
+  }
+
+  // Judged by how many keys the average query sees.
+  int64_t most_touched(const StepContext& context, size_t operand) const override {
+    if (operand != kKey && operand != kValue) return INT64_MAX;
+    return scores_made_ / (heads_per_group_ * tokens_) * last_size(context.inputs[operand]);
   }
 
  private:
@@ -309,6 +318,8 @@ class AttentionKernel final : public Step {
   int64_t depth_ = 0;
   int64_t channels_ = 0;
   std::array<std::array<int64_t, 4>, 4> strides_{};
+
+  std::atomic<int64_t> scores_made_ = 0;  // In the last run, for the profile.
 
   bool wide_ = false;
   int64_t tile_ = 0;   // Queries in a tile.

@@ -96,6 +96,10 @@ class GatherKernel final : public Step {
     return {};
   }
 
+  int64_t most_touched(const StepContext& context, size_t /*operand*/) const override {
+    return context.outputs[0].elements();
+  }
+
  private:
   Status fetch_rows(const TensorView& table, const TensorView& index) const {
     int64_t first = 0;  // Of row 0.
@@ -176,6 +180,10 @@ class ScatterKernel final : public Step {
     ScratchPlan plan;
     slots_ = plan.add<Slot>(context.threads, 3);
     return plan.bytes();
+  }
+
+  int64_t most_touched(const StepContext& context, size_t /*operand*/) const override {
+    return context.inputs[1].elements();
   }
 
   Status run(const StepContext& context) override {

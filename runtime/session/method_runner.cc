@@ -21,12 +21,12 @@ namespace {
 
 double seconds(std::chrono::steady_clock::duration duration) { return std::chrono::duration<double>(duration).count(); }
 
-// The bytes that an operand covers, counting what is broadcast once.
-double distinct_bytes(const TensorView& view) {
-  auto bytes = static_cast<double>(view.elements() == 0 ? 0 : size_of(view.dtype));
+// Counts what is broadcast once.
+double distinct_elements(const TensorView& view) {
+  double count = view.elements() == 0 ? 0 : 1;
   for (int axis = 0; axis < view.rank; ++axis)
-    bytes *= view.strides[axis] == 0 ? 1 : static_cast<double>(view.sizes[axis]);
-  return bytes;
+    count *= view.strides[axis] == 0 ? 1 : static_cast<double>(view.sizes[axis]);
+  return count;
 }
 
 }  // namespace
@@ -223,7 +223,11 @@ void MethodRunner::record(uint32_t index, Clock::time_point call_start, Clock::t
   if (slot.is_idle || slot.is_vacant) return;
   entry.operations = slot.step->operations();
   entry.bytes = entry.weight_bytes = static_cast<double>(slot.step->weight_bytes());
-  for (const TensorView& view : slot.views) entry.bytes += distinct_bytes(view);
+  for (size_t i = 0; i < slot.views.size(); ++i) {
+    const double elements =
+        std::min(distinct_elements(slot.views[i]), static_cast<double>(slot.step->most_touched(slot.context, i)));
+    entry.bytes += elements * static_cast<double>(size_of(slot.views[i].dtype));
+  }
 }
 
 }  // namespace xg::runtime

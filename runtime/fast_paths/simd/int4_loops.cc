@@ -15,9 +15,7 @@ namespace {
 constexpr int64_t kWordsPerBlock = kInt4Block / 4;
 // Sums of 16 products fit 16 bits: 16 * 15 * 128 with unsigned nibbles, and 16 * 8 * 255 with signed ones.
 constexpr int64_t kPackedBlockBytes = kPanel * kInt4Block / 2;
-// A faster loop must fetch from further ahead, and then only as far as the second-level cache.
-constexpr int64_t kPrefetchDistance = kHasVnni ? 8192 : 2048;
-constexpr int kPrefetchLocality = kHasVnni ? 2 : 3;
+constexpr int64_t kPrefetchDistance = 4096;
 
 HWY_INLINE IntVec low_nibbles(IntVec words) { return hn::And(words, hn::Set(Ints(), 0x0F0F0F0F)); }
 HWY_INLINE IntVec high_nibbles(IntVec words) { return low_nibbles(hn::ShiftRight<4>(words)); }
@@ -44,6 +42,7 @@ void arrange_row(int8_t* row, int64_t blocks, int32_t* corrections) {
   }
 }
 
+template <bool kVex>
 void multiply_row(const int8_t* row, const int32_t* corrections, const Int4Panel& panel, float* sums) {
   FloatVec totals[2] = {splat(0), splat(0)};
   const std::byte* bytes = panel.bytes;
@@ -51,9 +50,9 @@ void multiply_row(const int8_t* row, const int32_t* corrections, const Int4Panel
     const std::byte* scales = bytes + panel.blocks_per_group * kPackedBlockBytes;
     for (int64_t block = 0; block < panel.blocks_per_group; ++block, bytes += kPackedBlockBytes, row += kInt4Block) {
       XG_UNROLL for (int64_t line = 0; line < kPackedBlockBytes + kVectorBytes; line += 64) {
-        XG_PREFETCH(bytes + kPrefetchDistance + line, kPrefetchLocality);
+        XG_PREFETCH(bytes + kPrefetchDistance + line, 3);
       }
-      ByteSums block_sums[2];
+      ByteSums<kVex> block_sums[2];
       XG_UNROLL for (int64_t k = 0; k < 4; ++k) {
         const IntVec even = splat_word(row + 8 * k);
         const IntVec odd = splat_word(row + 8 * k + 4);
@@ -82,7 +81,7 @@ void widen(const Int4Panel& panel, const WideInt4Panel& wide) {
   const std::byte* bytes = start;
   int32_t* words = wide.words;
   float* scales = wide.scales;
-  int32_t* excesses = wide.excesses;
+  int32_t* offsets = wide.offsets;
   for (int64_t group = 0; group < groups; ++group, bytes += kVectorBytes) {
     const std::byte* packed_scales = bytes + blocks_per_group * kPackedBlockBytes;
     for (; bytes != packed_scales; bytes += kPackedBlockBytes, words += kWordsPerBlock * kPanel, scales += kPanel) {
@@ -95,54 +94,65 @@ void widen(const Int4Panel& panel, const WideInt4Panel& wide) {
         nibble_sums[i % 2] = hn::Add(nibble_sums[i % 2], hn::Add(low_nibbles(packed), high_nibbles(packed)));
       }
       XG_UNROLL for (int64_t j = 0; j < 2; ++j) {
-        ByteSums sums;
+        ByteSums<> sums;
         sums.accumulate(true, nibble_sums[j], hn::Set(Ints(), 0x01010101));
-        store_words(hn::ShiftLeft<7>(hn::Sub(sums.total(), hn::Set(Ints(), 8 * kInt4Block))), excesses + j * kLanes);
+        store_words(hn::ShiftLeft<7>(hn::Sub(hn::Set(Ints(), 8 * kInt4Block), sums.total())), offsets + j * kLanes);
       }
-      excesses += kPanel;
+      offsets += kPanel;
       store(group_scales(packed_scales, 0), scales);
       store(group_scales(packed_scales, 1), scales + kLanes);
     }
   }
 }
 
-// The float sums live in memory, since the integer ones fill the registers.
-template <size_t kRows>
+template <bool kVex, size_t kRows>
 HWY_NOINLINE void multiply_tile(const int8_t* first_row, int64_t stride, const WideInt4Panel& wide,
                                 Prefetcher& shared_prefetcher, float* sums) {
-  XG_UNROLL for (size_t i = 0; i < 2 * kRows; ++i) store(splat(0), sums + i * kLanes);
+  // With 16 registers the float sums live in memory, since the integer ones fill those.
+  constexpr bool kHasRoom = kPanelsAtOnce == 2;
+  FloatVec totals[kRows][2];
+  XG_UNROLL for (size_t i = 0; i < 2 * kRows; ++i) store(totals[i / 2][i % 2] = splat(0), sums + i * kLanes);
   Prefetcher prefetcher = shared_prefetcher;
   TileRows rows(first_row, stride);
   const int32_t* words = wide.words;
   const float* scales = wide.scales;
-  const int32_t* excesses = wide.excesses;
+  const int32_t* offsets = wide.offsets;
   for (int64_t left = wide.blocks; left > 0;
-       --left, rows.advance(kWordsPerBlock), words += kWordsPerBlock * kPanel, scales += kPanel, excesses += kPanel) {
+       --left, rows.advance(kWordsPerBlock), words += kWordsPerBlock * kPanel, scales += kPanel, offsets += kPanel) {
     prefetcher.step();
-    ByteSums block_sums[kRows][2];
+    ByteSums<kVex> block_sums[kRows][2];
+    XG_UNROLL for (size_t i = 0; i < 2 * kRows; ++i) block_sums[i / 2][i % 2].start_from(
+        load_words(offsets + i % 2 * kLanes));
     multiply_bytes<kWordsPerBlock, false>(rows, words, block_sums);
     XG_UNROLL for (size_t j = 0; j < 2; ++j) {
       const FloatVec scale = load(scales + j * kLanes);
-      const IntVec excess = load_words(excesses + j * kLanes);
       XG_UNROLL for (size_t i = 0; i < kRows; ++i) {
+        const FloatVec block_sum = hn::ConvertTo(Floats(), block_sums[i][j].total());
         float* sum = sums + i * kPanel + j * kLanes;
-        store(hn::MulAdd(hn::ConvertTo(Floats(), hn::Sub(block_sums[i][j].total(), excess)), scale, load(sum)), sum);
+        if constexpr (kHasRoom) {
+          totals[i][j] = add_product(block_sum, scale, totals[i][j]);
+        } else {
+          store(hn::MulAdd(block_sum, scale, load(sum)), sum);
+        }
       }
     }
   }
+  XG_UNROLL for (size_t i = 0; i < 2 * kRows && kHasRoom; ++i) store(totals[i / 2][i % 2], sums + i * kLanes);
   shared_prefetcher = prefetcher;
 }
 
+template <bool kVex>
 void multiply_rows(const int8_t* rows, int64_t stride, int64_t count, const WideInt4Panel& wide, Upcoming upcoming,
                    float* sums) {
   Prefetcher prefetcher(upcoming, count_tiles(count) * wide.blocks);
   for_each_tile(count, [&](auto height, int64_t row) HWY_ATTR {
-    multiply_tile<height>(rows + row * stride, stride, wide, prefetcher, sums + row * kPanel);
+    multiply_tile<kVex, height>(rows + row * stride, stride, wide, prefetcher, sums + row * kPanel);
   });
 }
 
 void finish(const float* sums, const RowQuantization* rows, const float* weight_sums, const float* scales,
-            const FloatFinish& how, Block<float> out) {
+            const FloatFinish& how, const Block<float>& block) {
+  Block<float> out = block;
   const FloatFinisher finisher(how);
   for (int64_t row = 0; row < out.rows; ++row, sums += kPanel, out.data += out.stride) {
     const FloatVec zero_point = splat(static_cast<float>(rows[row].zero_point));
@@ -154,10 +164,10 @@ void finish(const float* sums, const RowQuantization* rows, const float* weight_
   }
 }
 
-const Int4Loops* loops() {
-  static constexpr Int4Loops kLoops{arrange_row, multiply_row, widen, multiply_rows, finish};
-  return &kLoops;
-}
+template <bool kVex>
+constexpr Int4Loops kLoops{arrange_row, multiply_row<kVex>, widen, multiply_rows<kVex>, finish};
+
+const Int4Loops* loops() { return has_vex_dot_products() ? &kLoops<kMayHaveVex> : &kLoops<false>; }
 
 }  // namespace
 }  // namespace xg::runtime::HWY_NAMESPACE

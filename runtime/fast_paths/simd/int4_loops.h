@@ -20,7 +20,7 @@ struct Int4Panel {
 struct WideInt4Panel {
   int32_t* words;
   float* scales;
-  int32_t* excesses;  // For each block and channel, what the 128 that a row has added gives.
+  int32_t* offsets;  // For each block and channel, what undoes the 128 that a row has added.
   int64_t blocks;
 };
 
@@ -37,7 +37,7 @@ struct Int4Loops {
 
   // Takes each row's zero point out of the sums. `scales` may be null.
   void (*finish)(const float* sums, const RowQuantization* rows, const float* weight_sums, const float* scales,
-                 const FloatFinish& finish, Block<float> out);
+                 const FloatFinish& finish, const Block<float>& out);
 };
 
 const Int4Loops& int4_loops();

@@ -92,7 +92,7 @@ HWY_NOINLINE void multiply_tile(const Factors& factors, int64_t row, Prefetcher&
   for (const int32_t* end = panel + factors.depth * kPanel; panel != end;
        rows.advance(kChain), panel += kChain * kPanel) {
     prefetcher.step();
-    ByteSums chain_sums[kRows][2];
+    ByteSums<> chain_sums[kRows][2];
     multiply_bytes<kChain, kSignedRows>(rows, panel, chain_sums);
     XG_UNROLL for (size_t i = 0; i < 2 * kRows; ++i) {
       store_words(hn::Add(chain_sums[i / 2][i % 2].total(), load_words(sums + i * kLanes)), sums + i * kLanes);
@@ -128,7 +128,7 @@ template <bool kSignedRows>
 void add_residues_of(const Residue* residue, int64_t count, const int32_t* panel, int32_t* sums) {
   for (; count > 0; --count, ++residue) {
     int32_t* row = sums + residue->sums;
-    ByteSums products[1][2];
+    ByteSums<> products[1][2];
     multiply_bytes<1, kSignedRows>(TileRows(&residue->word, 0), panel + residue->weights, products);
     XG_UNROLL for (int64_t j = 0; j < 2; ++j)
         store_words(hn::Add(products[0][j].total(), load_words(row + j * kLanes)), row + j * kLanes);

@@ -53,7 +53,8 @@ HWY_INLINE void multiply_tile(const Factors& factors, int64_t row, Prefetcher& p
     if (finish != nullptr && out.channels == kVectors * kLanes) {
       const FloatFinisher finisher(*finish);
       XG_UNROLL for (size_t i = 0; i < kRows; ++i) {
-        XG_UNROLL for (size_t j = 0; j < kVectors; ++j) finisher.store(sums[i][j], j, to + i * out.stride, kVectors * kLanes);
+        XG_UNROLL for (size_t j = 0; j < kVectors; ++j)
+            finisher.store(sums[i][j], j, to + i * out.stride, kVectors * kLanes);
       }
       return;
     }
@@ -248,7 +249,7 @@ RowQuantization quantize_row(const float* from, int64_t count, int8_t* to) {
 int32_t sum_bytes(const int8_t* bytes, int64_t count) {
   IntVec total = hn::Zero(Ints());
   for (int64_t i = 0; i < count; i += kVectorBytes) {
-    ByteSums sums;
+    ByteSums<> sums;
     sums.accumulate(true, hn::Set(Ints(), 0x01010101),
                     hn::BitCast(Ints(), hn::LoadN(SignedBytes(), bytes + i, count - i)));
     total = hn::Add(total, sums.total());

@@ -83,14 +83,17 @@ HWY_INLINE IntVec multiply_add_quads(IntVec unsigned_words, IntVec signed_words,
 
 // Sums of the products of unsigned and signed bytes, four to a lane. Without VNNI they are held as two 16-bit halves,
 // and the caller must know that neither overflows.
+template <bool kVex = false>
 class ByteSums {
  public:
   // Clang would compile an implicit one without the target's features, and could then not inline the vector's own.
-  HWY_INLINE ByteSums() {}
+  HWY_INLINE ByteSums() : start_(hn::Zero(Ints())) {}
+
+  HWY_INLINE void start_from(IntVec start) { start_ = start; }
 
   HWY_INLINE void accumulate(bool first, IntVec unsigned_words, IntVec signed_words) {
-    if constexpr (kHasVnni) {
-      sums_ = multiply_add_quads(unsigned_words, signed_words, first ? hn::Zero(Ints()) : sums_);
+    if constexpr (kIsWide) {
+      sums_ = multiply_add_quads<kVex>(unsigned_words, signed_words, first ? start_ : sums_);
     } else {
       const ShortVec products = hn::SatWidenMulPairwiseAdd(Shorts(), hn::BitCast(UnsignedBytes(), unsigned_words),
                                                            hn::BitCast(SignedBytes(), signed_words));
@@ -99,10 +102,14 @@ class ByteSums {
   }
 
   HWY_INLINE IntVec total() const {
-    return kHasVnni ? sums_ : hn::WidenMulPairwiseAdd(Ints(), hn::BitCast(Shorts(), sums_), hn::Set(Shorts(), 1));
+    if constexpr (kIsWide) return sums_;
+    return hn::Add(start_, hn::WidenMulPairwiseAdd(Ints(), hn::BitCast(Shorts(), sums_), hn::Set(Shorts(), 1)));
   }
 
  private:
+  static constexpr bool kIsWide = kHasVnni || kVex;
+
+  IntVec start_;
   IntVec sums_;
 };
 
@@ -146,8 +153,8 @@ HWY_INLINE void with_vectors(int64_t channels, const Work& work) {
 }
 
 // The products of kWords words of each of kRows rows with a panel.
-template <int64_t kWords, bool kSignedRows, size_t kRows>
-HWY_INLINE void multiply_bytes(const TileRows& rows, const int32_t* panel, ByteSums (&sums)[kRows][2]) {
+template <int64_t kWords, bool kSignedRows, size_t kRows, bool kVex>
+HWY_INLINE void multiply_bytes(const TileRows& rows, const int32_t* panel, ByteSums<kVex> (&sums)[kRows][2]) {
   XG_UNROLL for (int64_t k = 0; k < kWords; ++k) {
     const IntVec weights[2] = {load_words(panel + k * kPanel), load_words(panel + k * kPanel + kLanes)};
     XG_UNROLL for (size_t i = 0; i < kRows; ++i) {
@@ -187,7 +194,8 @@ class Requantizer {
   }
 
   HWY_INLINE void store(ShortVec scaled, int8_t* to, int64_t count) const {
-    const auto bytes = hn::Max(hn::DemoteTo(Bytes(), hn::SaturatedAdd(scaled, zero_point_)), hn::LowerHalf(Bytes(), lowest_));
+    const auto bytes =
+        hn::Max(hn::DemoteTo(Bytes(), hn::SaturatedAdd(scaled, zero_point_)), hn::LowerHalf(Bytes(), lowest_));
     if (HWY_LIKELY(count >= kPanel)) {
       hn::StoreU(bytes, Bytes(), to);
     } else {

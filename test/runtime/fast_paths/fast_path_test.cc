@@ -82,7 +82,7 @@ LayerSpec random_convolution(Arithmetic arithmetic, Kind kind) {
   return with_random_inputs({arithmetic,
                              kind,
                              {random_int(1, 2), random_int(7, 12), random_int(7, 12), channels},
-                             {kind == Kind::kDepthwise ? channels : one_of({5, 16, 41})},
+                             {kind == Kind::kDepthwise ? channels : one_of({5, 16, 41, 100})},
                              random_window(),
                              random_window()});
 }
@@ -255,6 +255,14 @@ TEST(FastPathTable, OnArmTakesOnlyWhatXnnpackWouldGetWrong) {
   EXPECT_EQ(chosen(Kind::kFullyConnected, {9, 17}, Cpu::kArmDot), "");
   EXPECT_EQ(chosen(Kind::kDepthwise, {9, 10}, Cpu::kArmDot), "");
   EXPECT_EQ(chosen(Kind::kDepthwise, {9, 17}, Cpu::kArmDot), "int8 depthwise");
+}
+
+TEST(FastPathTable, JudgesWinogradByTheImageOnlyIfThatIsFixed) {
+  const LayerCase small({Arithmetic::kFloat, Kind::kConvolution, {1, 6, 6, 32}, {32}, {.size = 3}, {.size = 3}});
+  std::vector<Layer> layers = find_layers(small.graph(), small.graph().nodes);
+  EXPECT_EQ(choose_fast_path(layers, Cpu::kAvx2)->name, kFloatProduct);
+  layers[0].has_fixed_image = false;
+  EXPECT_EQ(choose_fast_path(layers, Cpu::kAvx2)->name, kWinograd);
 }
 
 TEST(FastPathTable, ChoosesByLayerAndCpu) {

@@ -151,6 +151,57 @@ TEST(Session, TheArenaHoldsOnlyWhatIsLiveAtTheActualShape) {
   }
 }
 
+// With d = x + x of [32, 32], it gives d + d, where the second is read as the strides say.
+Program sum_of_doubles(int64_t row_stride, int64_t column_stride, bool reads_again = false) {
+  Program p;
+  const Dims shape = {p.number(32), p.number(32)};
+  const auto add = [&](const fb::OperandT& a, const fb::OperandT& b, fb::BufferKind kind) {
+    fb::MapT map;
+    map.code = {{fb::MapOp::Load, fb::DType::F32, 0, 0, 0, 0},
+                {fb::MapOp::Load, fb::DType::F32, 1, 0, 0, 0},
+                {fb::MapOp::Add, fb::DType::F32, 0, 1, 0, 0}};
+    const fb::OperandT sum = p.tensor(kind, shape, "y");
+    p.step({a, b}, {sum}).work.Set(std::move(map));
+    return sum;
+  };
+  const fb::OperandT x = p.tensor(fb::BufferKind::Input, shape, "x");
+  const fb::OperandT doubled = add(x, x, fb::BufferKind::Scratch);
+  fb::OperandT viewed = doubled;
+  viewed.strides = {p.number(row_stride), p.number(column_stride)};
+  const fb::OperandT sum = add(doubled, viewed, reads_again ? fb::BufferKind::Scratch : fb::BufferKind::Output);
+  if (reads_again) add(sum, doubled, fb::BufferKind::Output);
+  return p;
+}
+
+TEST(Session, WorksInPlaceOnlyOverWhatNothingElseReads) {
+  const Array x = random_array({32, 32});
+  const auto arena_for = [&](int64_t row_stride, int64_t column_stride, bool reads_again) {
+    const File file = sum_of_doubles(row_stride, column_stride, reads_again).file();
+    const auto session = start(file);
+    Floats wanted;
+    for (int64_t i = 0; i < 1024; ++i) {
+      wanted.push_back((reads_again ? 4.0F : 2.0F) * x.values[i] +
+                       2 * x.values[i / 32 * row_stride + i % 32 * column_stride]);
+    }
+    EXPECT_TRUE(near(run(*session, {x}).values, wanted));
+    return session->arena_bytes();
+  };
+  const size_t in_place = arena_for(32, 1, false);
+  EXPECT_GE(arena_for(32, 1, true), in_place + 4096);
+  for (const auto& [row_stride, column_stride] : {std::pair{1, 32}, {0, 1}, {0, 0}}) {
+    EXPECT_GT(arena_for(row_stride, column_stride, false), in_place);
+  }
+}
+
+TEST(Session, ProfilesOnlyTheRowsThatAnIndexNames) {
+  const File file = row_store().file();
+  const auto session = start(file);
+  session->set_profiling(true);
+  ASSERT_TRUE(succeeds(store_rows(*session, {1, 2, 3, 4}, {5})));
+  EXPECT_EQ(session->profile()[1].bytes, sizeof(int64_t) + (4 + 4) * sizeof(float));
+  EXPECT_EQ(session->profile()[2].bytes, 8 * sizeof(int64_t) + (8 + 8) * sizeof(float));
+}
+
 TEST(Session, ProfilesAndObservesEveryStep) {
   const File file = linear_layers(16, 3).file();
   const auto session = start(file);
