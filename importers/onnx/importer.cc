@@ -68,8 +68,14 @@ graph::Graph build(const Model& model, Weights& weights, const InputSizes& sizes
 }  // namespace onnx
 
 bool is_onnx(const std::string& path, Bytes file) {
-  return onnx::starts_as_model(formats::as_text(file)) ||
-         (path.ends_with(".onnx") && !formats::ZipArchive::looks_like_zip(file));
+  if (path.ends_with(".onnx")) return !formats::ZipArchive::looks_like_zip(file);
+  const bool is_model = onnx::starts_as_model(formats::as_text(file));
+  // The wrong exporter may have written it, and the two differ in their inputs' names, their sizes and their state.
+  if (is_model && path.ends_with(".pt2")) {
+    fail(Code::kInvalidModel, path,
+         ": this is not a .pt2 archive, but an ONNX model; to lower it as one, name it .onnx");
+  }
+  return is_model;
 }
 
 graph::Graph import_onnx(const std::string& path, const formats::SharedBytes& file,

@@ -64,12 +64,15 @@ std::vector<std::string> features_of(const fb::ProgramT& program) {
   return {names.begin(), names.end()};
 }
 
-bool is_known_feature(std::string_view name) {
-  return name == kRandom ||
-         std::any_of(std::begin(kFeatures), std::end(kFeatures),
-                     [&](const Feature& row) { return row.name == name; }) ||
-         std::any_of(kMapOps.begin(), kMapOps.end(),
-                     [&](const MapOpInfo& row) { return !name.empty() && row.feature == name; });
+std::vector<std::string_view> known_features() {
+  std::vector<std::string_view> names{kRandom};
+  for (const Feature& row : kFeatures) names.push_back(row.name);
+  for (const MapOpInfo& row : kMapOps) {
+    if (!row.feature.empty()) names.push_back(row.feature);
+  }
+  return names;
 }
+
+bool is_known_feature(std::string_view name) { return std::ranges::count(known_features(), name) > 0; }
 
 }  // namespace xg::schema

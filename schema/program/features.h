@@ -13,6 +13,7 @@ namespace xg::schema {
 // Sorted.
 std::vector<std::string> features_of(const fb::ProgramT& program);
 
+std::vector<std::string_view> known_features();
 bool is_known_feature(std::string_view name);
 
 }  // namespace xg::schema

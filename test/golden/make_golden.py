@@ -104,30 +104,67 @@ class Custom(nn.Module):
         return kept * 2, moved
 
 
-def write(name, source, calls, tolerance):
+class CappedAttention(nn.Module):
+    """Written out by hand: with capped scores and a mask that replaces them, and with sinks."""
+
+    def __init__(self):
+        super().__init__()
+        self.sinks = nn.Parameter(torch.randn(2))
+
+    def forward(self, query, key, value, visible):
+        capped = torch.tanh(query @ key.mT / 3) * 3
+        masked = capped.masked_fill(visible < 0, torch.finfo(torch.float32).min)
+        with_sinks = torch.cat((key @ query.mT, self.sinks.view(1, 2, 1, 1).expand(1, 2, 3, 1)), -1)
+        return masked.softmax(-1) @ value, with_sinks.softmax(-1)[..., :-1] @ value
+
+
+class Precise(nn.Module):
+    def forward(self, x):
+        smaller = functional.interpolate(x, (3, 4), mode="bilinear", antialias=True)
+        return x.erfc(), (x.double() @ x.double().mT).float(), smaller
+
+
+class Tally(nn.Module):
+    def __init__(self, adds):
+        super().__init__()
+        self.adds = adds
+        self.register_buffer("total", torch.zeros(3))
+
+    def forward(self, x):
+        return self.total.add_(x if self.adds else x * 0) * x
+
+
+def write(name, arguments, calls, tolerance):
     if (FOLDER / f"{name}.xnng").exists():
         return
-    flags = ["--custom-operators"] if name.startswith("custom/") else []
-    subprocess.run([COMMAND, "lower", source, "-o", FOLDER / f"{name}.xnng", *flags], check=True)
+    subprocess.run([COMMAND, "lower", *arguments, "-o", FOLDER / f"{name}.xnng"], check=True)
     lines = [f"{tolerance} {len(calls)}"]
     for array in (np.asarray(tensor) for call in calls for tensor in call):
         lines.append(" ".join(f"{number:.9g}" for number in (array.ndim, *array.shape, *array.astype(float).flat)))
     (FOLDER / f"{name}.txt").write_text("\n".join(lines) + "\n")
 
 
-def write_model(name, model, inputs, shapes, tolerance=FLOAT):
-    program = torch.export.export(model.eval(), inputs[0], dynamic_shapes=shapes)
+def save(model, example, shapes, path):
+    program = torch.export.export(model.eval(), example, dynamic_shapes=shapes)
     for node in (node for module in program.graph_module.modules() for node in module.graph.nodes):
         node.meta.pop("stack_trace", None)  # It holds this machine's paths.
+    torch.export.save(program, path)
+    return path
+
+
+def write_model(name, model, inputs, shapes, tolerance=FLOAT, flags=(), second_method=None):
     with tempfile.TemporaryDirectory() as folder:
-        torch.export.save(program, Path(folder, "model.pt2"))
+        sources = [save(model, inputs[0], shapes, Path(folder, "model.pt2"))]
+        if second_method:
+            second = save(second_method, inputs[0], shapes, Path(folder, "second.pt2"))
+            sources = [f"first={sources[0]}", f"second={second}"]
         calls = [[*call, *torch.utils._pytree.tree_leaves(model(*call))] for call in inputs]
-        write(name, Path(folder, "model.pt2"), calls, tolerance)
+        write(name, [*sources, *flags], calls, tolerance)
 
 
 def write_case(name, file, tolerance):
     calls = [[a for kind in ("in", "want") for a in np.load(CASES / name / f"{kind}{n}.npz").values()] for n in (0, 1)]
-    write(name, CASES / name / file, calls, tolerance)
+    write(name, [CASES / name / file], calls, tolerance)
 
 
 @torch.no_grad()
@@ -150,7 +187,14 @@ def main():
     write_case("channels_last", "executorch.pte", FLOAT)
 
     write_model("from_data", FromData(), [(torch.randn(3, 4) + shift,) for shift in (0, 3, -3)], None)
-    write_model("custom/keep_above", Custom(), [(torch.tensor([0.25, 1, 2]),)], None)
+    write_model("custom/keep_above", Custom(), [(torch.tensor([0.25, 1, 2]),)], None, flags=["--custom-operators"])
+
+    heads = [torch.randn(1, 2, 3, 8) for _ in range(3)]
+    write_model("capped_attention", CappedAttention(), [(*heads, torch.ones(3, 3).tril(-1) - 0.5)], None)
+    write_model("precise", Precise(), [(torch.randn(1, 1, 7, 9),)], None)
+    write_model("methods", Tally(True), [(torch.randn(3),) for _ in range(2)], None, second_method=Tally(False))
+    for bits in ("16", "8"):
+        write_model(f"cache{bits}", Decoder(), turns, ({1: length}, {0: length}), QUANTIZED, ["--cache-bits", bits])
 
 
 if __name__ == "__main__":

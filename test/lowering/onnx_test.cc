@@ -92,6 +92,7 @@ TEST_F(Onnx, WeightsStayInTheFile) {
 
 TEST_F(Onnx, IsToldByContentAndCanBeQuantizedAndVerified) {
   EXPECT_THAT(report_on(read_file(onnx_fixture("vocoder")), "voice.bin"), HasSubstr("Wrote"));
+  EXPECT_THAT(report_on(read_file(onnx_fixture("vocoder")), "voice.pt2"), HasSubstr("but an ONNX model"));
   EXPECT_THAT(report(onnx_fixture("functions"), {.quantize = QuantizeScheme::kDynamicInt8}), HasSubstr("SQNR against"));
   EXPECT_THAT(or_throw(verify(onnx_fixture("written_out_block"), {})).text, HasSubstr("No step departs"));
 }
