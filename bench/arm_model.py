@@ -13,9 +13,9 @@ CORES = ("cortex-a55", "neoverse-n1", "cortex-x2")
 # Multiply-adds of an instruction on 128 bits. Those that widen take half a vector.
 PRODUCTS = {"fmla": 4, "sdot": 16, "udot": 16, "smlal": 8, "smlal2": 8, "smull": 8, "smull2": 8, "mla": 8, "mul": 8}
 LOOPS = {
-    "float32 product, ours": r"N_NEON_WITHOUT_AES.*multiply_tile<float, 6\w*, 2",
+    "float32 product, ours": r"N_NEON_WITHOUT_AES.*multiply_tiles<float, 6\w*, 2",
     "float32 product, XNNPACK's": r"xnn_f32_gemm_minmax_ukernel_6x8__asm_aarch64_neonfma_ld128",
-    "4-bit decode, ours": r"N_NEON_BF16.*multiply_row\(",
+    "4-bit decode, ours": r"N_NEON_BF16.*multiply_row<",
     "4-bit decode, XNNPACK's": r"xnn_qd8_f32_qb4w_gemm_minmax_ukernel_1x16c4__neondot>",
 }
 Listing = list[tuple[int, str]]

@@ -119,7 +119,9 @@ LowerReport lower_exports(Sources sources, const std::string& destination, const
   for (graph::Method& method : module) simplify_model(method.graph, options, tally);
   const QuantizationReport quantization = quantize_methods(module, sources, options);
   if (options.progress) options.progress("writing", 0, 1);
-  for (graph::Method& method : module) finish_model(method.graph, options, tally);
+  LowerOptions finishing = options;
+  finishing.fully_delegated = options.fully_delegated || names_pte(destination);
+  for (graph::Method& method : module) finish_model(method.graph, finishing, tally);
   const serializer::Written written = write_module(module, file, names_pte(destination), options);
 
   LowerReport report =

@@ -40,7 +40,10 @@ void finish_model(graph::Graph& graph, const LowerOptions& options, passes::Tall
   if (options.quantized_inputs) passes::quantize_inputs(graph);
   if (options.quantized_outputs) passes::quantize_outputs(graph);
   if (options.quantized_inputs || options.quantized_outputs) show_stage("quantized_ports", graph, options);
-  passes::run_passes(passes::finishing_passes(), graph, tally, options.watch);
+  std::vector<passes::Pass> chosen;
+  std::ranges::copy_if(passes::finishing_passes(), std::back_inserter(chosen),
+                       [&](const passes::Pass& pass) { return !(options.fully_delegated && pass.may_need_kernels); });
+  passes::run_passes(chosen, graph, tally, options.watch);
 }
 
 CallSource sample_call(const formats::SharedBytes& archive) {

@@ -31,7 +31,7 @@ constexpr Pass kFinishing[] = {
     {"fold_pads", fold_pads, "pads into convolutions"},
     {"gather_before_widening", gather_before_widening, "lookups in quantized or 16-bit tables"},
     {"relax_quantization", relax_quantization, "", false},
-    {"widen_convolutions", widen_convolutions, "convolutions rearranged for wider products"},
+    {"widen_convolutions", widen_convolutions, "convolutions rearranged for wider products", true, true},
     {"skip_unread_rows", skip_unread_rows, "nodes narrowed to the rows that are read"},
     {"widen_caches_late", widen_caches_late, ""},
     {"fold_constants", fold_constants, ""},

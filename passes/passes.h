@@ -36,6 +36,7 @@ struct Pass {
   size_t (*run)(graph::Graph& graph);
   std::string_view reported_as;  // Empty if a user would not care.
   bool keeps_results = true;
+  bool may_need_kernels = false;  // Where XNNPACK alone could have run the graph.
 };
 
 // Before a model is quantized, and after.

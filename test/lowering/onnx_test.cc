@@ -79,6 +79,12 @@ TEST_F(Onnx, SizesAreFixedBoundedOrGivenForAnInput) {
   EXPECT_THAT(report(fixture("recall.pt2"), {.sizes = {"n=1"}}), HasSubstr("is for ONNX models"));
 }
 
+TEST_F(Onnx, AVocoderOfAnyLengthCanBeFullyDelegated) {
+  EXPECT_THAT(report(onnx_fixture("vocoder"), {.sizes = {"batch=1"}}), HasSubstr("rearranged for wider products"));
+  EXPECT_THAT(report(onnx_fixture("vocoder"), {.fully_delegated = true, .sizes = {"batch=1"}}), HasSubstr("Wrote"));
+  EXPECT_TRUE(lower(onnx_fixture("vocoder"), path("model.pte"), {.sizes = {"x=1,16,frames", "frames=1..64"}}).ok());
+}
+
 TEST_F(Onnx, WeightsStayInTheFile) {
   const SharedBytes file = map_file(onnx_fixture("vocoder"));
   const graph::Graph graph = importers::import_onnx("", file);

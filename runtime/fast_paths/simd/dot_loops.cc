@@ -31,7 +31,8 @@ HWY_INLINE void add_dot_products(const ByteFactors& factors, int64_t row, Prefet
     XG_UNROLL for (size_t j = 0; j < kVectors; ++j) weights[j] = load_weights(panel, factors.depth, k, j);
     XG_UNROLL for (size_t i = 0; i < kRows; ++i) {
       const IntVec word = splat_word(rows.at(i, k));
-      XG_UNROLL for (size_t j = 0; j < kVectors; ++j) sums[i][j] = multiply_add_quads<kVex>(word, weights[j], sums[i][j]);
+      XG_UNROLL for (size_t j = 0; j < kVectors; ++j) sums[i][j] =
+          multiply_add_quads<kVex>(word, weights[j], sums[i][j]);
     }
   };
   int64_t left = factors.depth;
@@ -96,35 +97,36 @@ class DynamicTiles {
   Block<float> out_;
 };
 
-template <bool kVex, size_t kRows, size_t kVectors, typename Tiles>
-HWY_INLINE void multiply_dot_tile(const ByteFactors& factors, int64_t row, Prefetcher& prefetcher, const Tiles& tiles) {
-  IntVec sums[kRows][kVectors];
-  XG_UNROLL for (size_t i = 0; i < kRows; ++i) {
-    XG_UNROLL for (size_t j = 0; j < kVectors; ++j) sums[i][j] = tiles.start(row + i, j);
-  }
-  add_dot_products<kVex>(factors, row, prefetcher, sums);
-  XG_UNROLL for (size_t i = 0; i < kRows; ++i) tiles.store(row + i, sums[i]);
-}
-
-template <bool kVex, size_t kVectors, typename Tiles, typename Finish, typename T>
-HWY_NOINLINE void multiply_dot_columns(const ByteFactors& described, const Finish& finish, const Block<T>& out) {
+template <bool kVex, size_t kRows, size_t kVectors, typename Tiles, typename Finish, typename T>
+HWY_NOINLINE void multiply_dot_tiles(const ByteFactors& described, int64_t row, int64_t end,
+                                     Prefetcher& shared_prefetcher, const Finish& finish, const Block<T>& out) {
   const ByteFactors factors = described;
   const Tiles tiles(finish, out);
-  Prefetcher prefetcher(factors.upcoming, count_tiles(out.rows) * (factors.depth / kDotWordsPerStep<kVex>));
-  for_each_tile(out.rows, [&](auto height, int64_t row) HWY_ATTR XG_INLINED_LAMBDA {
-    multiply_dot_tile<kVex, height, kVectors>(factors, row, prefetcher, tiles);
-  });
+  Prefetcher prefetcher = shared_prefetcher;
+  for (; row < end; row += kRows) {
+    IntVec sums[kRows][kVectors];
+    XG_UNROLL for (size_t i = 0; i < kRows; ++i) {
+      XG_UNROLL for (size_t j = 0; j < kVectors; ++j) sums[i][j] = tiles.start(row + i, j);
+    }
+    add_dot_products<kVex>(factors, row, prefetcher, sums);
+    XG_UNROLL for (size_t i = 0; i < kRows; ++i) tiles.store(row + i, sums[i]);
+  }
+  shared_prefetcher = prefetcher;
 }
 
 template <bool kVex, typename Tiles, typename Finish, typename T>
-void multiply_dot_tiles(const ByteFactors& factors, const Finish& finish, const Block<T>& out) {
-  with_vectors(out.channels, [&](auto vectors) HWY_ATTR {
-    multiply_dot_columns<kVex, kHasVnni ? vectors : 2, Tiles>(factors, finish, out);
+void multiply_dots(const ByteFactors& factors, const Finish& finish, const Block<T>& out) {
+  Prefetcher prefetcher(factors.upcoming, count_tiles(out.rows) * (factors.depth / kDotWordsPerStep<kVex>));
+  with_vectors(out.channels, [&]<size_t kVectors>(std::integral_constant<size_t, kVectors>) HWY_ATTR {
+    constexpr size_t kBuilt = kHasVnni ? kVectors : 2;
+    for_each_height(out.rows, [&](auto height, int64_t row, int64_t end) HWY_ATTR {
+      multiply_dot_tiles<kVex, height, kBuilt, Tiles>(factors, row, end, prefetcher, finish, out);
+    });
   });
 }
 
 template <bool kVex>
-constexpr DotLoops kLoops{make_unsigned, multiply_dot_tiles<kVex, StaticTiles>, multiply_dot_tiles<kVex, DynamicTiles>};
+constexpr DotLoops kLoops{make_unsigned, multiply_dots<kVex, StaticTiles>, multiply_dots<kVex, DynamicTiles>};
 
 const DotLoops* loops() { return has_vex_dot_products() ? &kLoops<kMayHaveVex> : &kLoops<false>; }
 
