@@ -42,7 +42,8 @@ class FloatStep final : public PanelStep {
     if (is_long()) {
       loops().finish_floats(sum_in_parts(context, slab, rows, panel), finish, out);
     } else {
-      multiply_stored(context, slab, {rows, stride_, panel.weights, layer().depth(), upcoming(context, slab, panel)}, &finish, out);
+      multiply_stored(context, slab, {rows, stride_, panel.weights, layer().depth(), upcoming(context, slab, panel)},
+                      &finish, out);
     }
   }
 
@@ -54,7 +55,8 @@ class FloatStep final : public PanelStep {
     }
     const int64_t row_bytes = stride_ * 4;
     const int64_t per_channel = ceil_div(slab.rows * row_bytes, layer().out_channels);
-    return {input(context).data + (slab.first + slab.rows) * row_bytes + panel.first * per_channel, panel.channels * per_channel};
+    return {input(context).data + (slab.first + slab.rows) * row_bytes + panel.first * per_channel,
+            panel.channels * per_channel};
   }
 
   // 16-bit weights are widened in registers for a few rows, and for more once into the cache. The bits are the same.

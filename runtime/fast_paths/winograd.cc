@@ -182,7 +182,8 @@ class WinogradStep final : public PanelStep {
           loops().multiply_pairs(factors, {out, width(), slab.rows, panel.channels});
         }
       }
-      transforms_.output(products, product_stride_, slab.rows, panel.channels, part > 0, sums_.in(context, slab.thread));
+      transforms_.output(products, product_stride_, slab.rows, panel.channels, part > 0,
+                         sums_.in(context, slab.thread));
       weights = next;
     }
   }

@@ -23,16 +23,16 @@ class AttentionMask {
   // Looks once at each distinct row of the mask. Comes before the rest in every run.
   void scan(const StepContext& context) const;
 
-VisibleKeys visible(const StepContext& context, QueryId query) const {
-  VisibleKeys keys{0, keys_, true};
-  if (distinct_[0] != 0) {
-    const auto along = [&](int axis, int64_t index) { return distinct_[axis] == 1 ? 0 : index; };
-    keys = rows_.in(
-        context)[(along(0, query.batch) * distinct_[1] + along(1, query.head)) * distinct_[2] + along(2, query.token)];
+  VisibleKeys visible(const StepContext& context, QueryId query) const {
+    VisibleKeys keys{0, keys_, true};
+    if (distinct_[0] != 0) {
+      const auto along = [&](int axis, int64_t index) { return distinct_[axis] == 1 ? 0 : index; };
+      keys = rows_.in(context)[(along(0, query.batch) * distinct_[1] + along(1, query.head)) * distinct_[2] +
+                               along(2, query.token)];
+    }
+    if (causal_) keys.end = std::min(keys.end, query.token + 1);
+    return keys.begin < keys.end ? keys : VisibleKeys{0, 0, true};
   }
-  if (causal_) keys.end = std::min(keys.end, query.token + 1);
-  return keys.begin < keys.end ? keys : VisibleKeys{0, 0, true};
-}
 
   // The same, with every key that the mask hides left for apply().
   VisibleKeys unskipped(QueryId query) const;

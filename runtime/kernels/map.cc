@@ -26,7 +26,8 @@ class MapKernel final : public Step {
     const auto is_uncut = [&](const TensorView& input) {
       return input.strides == context.outputs[0].strides || input.strides == Dims{};
     };
-    can_work_in_place_ = operations.back().kind == Kind::kLoop && std::all_of(context.inputs.begin(), context.inputs.end(), is_uncut);
+    can_work_in_place_ =
+        operations.back().kind == Kind::kLoop && std::all_of(context.inputs.begin(), context.inputs.end(), is_uncut);
     const int64_t slots = assign_slots();
     std::stable_partition(tasks_.begin(), tasks_.end(), [](const Task& task) { return task.repeats; });
     first_varying_ = std::count_if(tasks_.begin(), tasks_.end(), [](const Task& task) { return task.repeats; });

@@ -98,7 +98,7 @@ HWY_INLINE void slide(const DepthwiseLine& line, int64_t channel, const Window& 
                        static_cast<const T*>(line.inputs[2]) + at);
   };
   T* out = static_cast<T*>(line.out) + channel;
-  // Each pass strides through the lines, which the CPU cannot foresee. So it fetches its share of the next ones in order.
+  // The CPU cannot foresee a pass that strides through the lines, so each fetches its share of the next ones.
   constexpr int64_t kPassBytes = sizeof(T) == 1 ? kPanel : kVectorBytes;
   const int64_t share = channel * line.width * static_cast<int64_t>(sizeof(T));
   const std::byte* upcoming = line.upcoming + share * line.stride * line.stride;

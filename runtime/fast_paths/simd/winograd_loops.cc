@@ -166,7 +166,8 @@ HWY_INLINE IntVec remove_common(IntVec sums) { return hn::ShiftRight<6>(hn::Mul(
 HWY_INLINE FloatVec remove_common(FloatVec sums) { return sums; }
 
 template <typename D>
-void transform_output(const int32_t* products, int64_t point_stride, int64_t tiles, int64_t channels, bool add, int32_t* sums) {
+void transform_output(const int32_t* products, int64_t point_stride, int64_t tiles, int64_t channels, bool add,
+                      int32_t* sums) {
   using V = hn::Vec<D>;
   const int64_t step = channels > kLanes ? 1 : 2;
   for (int64_t vector = 0; vector < 2 * tiles; vector += step, products += step * kLanes) {

@@ -21,7 +21,8 @@ struct WinogradTransforms {
   // channels 0, 2, 1 and 3, and gives two words.
   void (*filter)(const int32_t* weights, int64_t words, int64_t row, int32_t* to, int64_t point_stride);
   // From products [36 points][tiles][panel width] to sums [tiles][16 pixels][panel width], which it may add to.
-  void (*output)(const int32_t* products, int64_t point_stride, int64_t tiles, int64_t channels, bool add, int32_t* sums);
+  void (*output)(const int32_t* products, int64_t point_stride, int64_t tiles, int64_t channels, bool add,
+                 int32_t* sums);
 };
 
 struct WinogradLoops {
