@@ -2,8 +2,9 @@
 
   scale.py XNNGRAPH FOLDER [--threads N] [--compensate]
 
-It fills contexts of 2,048 and 4,096 tokens. --compensate also times the calibrated quantizing, which takes many minutes. Needs
-10 GB in FOLDER, and llama-quantize and llama-bench in the folder LLAMA_CPP_BIN. Run it on an idle machine.
+It fills contexts of 2,048 and 4,096 tokens. --compensate also times the calibrated quantizing, which takes many
+minutes. Needs 10 GB in FOLDER, and llama-quantize and llama-bench in the folder LLAMA_CPP_BIN.
+Run it on an idle machine.
 """
 
 import argparse
