@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """Times xnngraph and its peers in turn on prepared cases, and prints a line of JSON for each engine on each.
 
-  compare.py XNNGRAPH CASE_DIR... [--llm-peers DIR] [--threads N] [--rounds N]
+  compare.py XNNGRAPH CASE_DIR... [--llm-peers DIR] [--threads N] [--seconds S]
 
 A case needs `peers.py prepare`; smollm2_8da4w needs `peers_llm.py prepare DIR` and --llm-peers DIR. The engines take
-short turns, so that a machine whose speed drifts treats them alike. Run it on an idle one. tables.py reads the lines.
+short turns, and each is compared with xnngraph turn by turn, so that a machine whose speed drifts treats them alike.
+Run it on an idle one. tables.py reads the lines.
 """
 
 import argparse
@@ -12,14 +13,18 @@ import json
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
+from statistics import median
+
+from process import touch_free_memory
 
 HERE = Path(__file__).parent
 Command = list[str | Path]
 Figures = dict[str, float]
-TURN_SECONDS = 0.15
+TURN_SECONDS, LEAST_TURNS, DECODER_TURNS = 0.06, 7, 3
 
 
 def output(command: Command) -> str:
@@ -29,23 +34,30 @@ def output(command: Command) -> str:
     return done.stdout
 
 
-def keep_best(figures: Figures, new: Figures) -> None:
-    for key, value in new.items():
-        best = max if key.endswith("_tok_s") or key == "rss_mb" else min
-        figures[key] = best(figures.get(key, value), value)
+def typical(turns: Mapping[str, list[Figures]]) -> dict[str, Figures]:
+    """Our median of each figure; and for a peer, that times the median of its ratio to ours in the same turn."""
+    ours = turns["xnngraph"]
+    return {
+        name: {
+            key: median(our[key] for our in ours)
+            * median(their[key] / our[key] for our, their in zip(ours, theirs, strict=False))
+            for key in ours[0]
+        }
+        for name, theirs in turns.items()
+    }
 
 
-def race(runners: Mapping[str, tuple[Path, str]], threads: int, rounds: int) -> dict[str, Figures]:
+def race(runners: Mapping[str, tuple[Path, str]], threads: int, seconds: float) -> dict[str, Figures]:
     """Each runner is a case and an engine. One that waits is stopped, so that its threads cannot spin."""
-    results: dict[str, Figures] = {name: {} for name in runners}
+    starts: dict[str, Figures] = {}
+    turns: dict[str, list[Figures]] = {name: [] for name in runners}
     servers: dict[str, subprocess.Popen[str]] = {}
 
-    def hear(name: str) -> None:
-        server = servers[name]
+    def hear(server: subprocess.Popen[str]) -> Figures:
         if not (line := server.stdout.readline() if server.stdout else ""):
             sys.exit(f"this failed: {server.args!r}")
         server.send_signal(signal.SIGSTOP)
-        keep_best(results[name], json.loads(line))
+        return dict(json.loads(line))
 
     with ExitStack() as stack:
         for name, (case, engine) in runners.items():
@@ -56,17 +68,18 @@ def race(runners: Mapping[str, tuple[Path, str]], threads: int, rounds: int) -> 
                 )
             )
             stack.callback(servers[name].kill)
-            hear(name)
-        for turn in range(rounds):
+            starts[name] = hear(servers[name])
+        end = time.monotonic() + seconds
+        while len(turns["xnngraph"]) < LEAST_TURNS or time.monotonic() < end:
             for name, server in servers.items():
-                # One that is twice as slow as a peer after two turns will not be the best.
-                rivals = [figures["min_ms"] for other, figures in results.items() if turn > 1 and other != "xnngraph"]
-                if name != "xnngraph" and rivals and results[name]["min_ms"] > 2 * min(rivals):
-                    continue
                 server.send_signal(signal.SIGCONT)
                 print(TURN_SECONDS, file=server.stdin, flush=True)
-                hear(name)
-    return results
+                turns[name].append(hear(server))
+            if len(turns["xnngraph"]) == 3:  # A peer that is far behind another by now will not be the best.
+                times = {name: figures["ms"] for name, figures in typical(turns).items() if name != "xnngraph"}
+                for name in (name for name, ms in times.items() if ms > 1.7 * min(times.values())):
+                    del servers[name]
+    return {name: starts[name] | figures for name, figures in typical(turns).items()}
 
 
 def race_decoders(args: argparse.Namespace, model: Path) -> dict[str, Figures]:
@@ -76,14 +89,13 @@ def race_decoders(args: argparse.Namespace, model: Path) -> dict[str, Figures]:
     }
     for peer in json.loads((args.llm_peers / "peers.json").read_text()):
         commands[peer] = [sys.executable, HERE / "peers_llm.py", "time", args.llm_peers, "--peer", peer, *threads]
-    results: dict[str, Figures] = {name: {} for name in commands}
-    for _ in range(2):
+    turns: dict[str, list[Figures]] = {name: [] for name in commands}
+    for _ in range(DECODER_TURNS):
         for name, command in commands.items():
+            touch_free_memory(model)
             report = json.loads("{" + output(command).partition("{")[2])
-            keep_best(
-                results[name], {key: report[key] for key in ("prefill_tok_s", "decode_tok_s", "load_ms", "rss_mb")}
-            )
-    return results
+            turns[name].append({key: report[key] for key in ("prefill_tok_s", "decode_tok_s", "load_ms", "rss_mb")})
+    return typical(turns)
 
 
 def measure(args: argparse.Namespace, case: Path) -> dict[str, Figures]:
@@ -91,7 +103,7 @@ def measure(args: argparse.Namespace, case: Path) -> dict[str, Figures]:
     if case.name == "smollm2_8da4w":
         return race_decoders(args, case / "model.xnng")
     peers = [peer for peer, record in json.loads((case / "peers.json").read_text()).items() if "error" not in record]
-    return race({engine: (case, engine) for engine in ("xnngraph", *peers)}, args.threads, args.rounds)
+    return race({engine: (case, engine) for engine in ("xnngraph", *peers)}, args.threads, args.seconds)
 
 
 def main() -> None:
@@ -100,7 +112,7 @@ def main() -> None:
     parser.add_argument("cases", type=Path, nargs="+")
     parser.add_argument("--llm-peers", type=Path)
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=7, help="of turns, for each case")
     args = parser.parse_args()
     if not args.llm_peers and any(case.name == "smollm2_8da4w" for case in args.cases):
         parser.error("smollm2_8da4w needs --llm-peers")

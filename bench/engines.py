@@ -6,7 +6,6 @@ for that long, and prints another. Linux only. Imports are inside the functions,
 
 import ctypes
 import json
-import mmap
 import os
 import sys
 import time
@@ -16,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from process import memory_mb
+from process import memory_mb, touch_free_memory
 
 Arrays = Sequence[np.ndarray]
 Run = Callable[[Arrays], Arrays]
@@ -141,14 +140,6 @@ ENGINES = {
 }
 
 
-def touch_free_memory(size: int) -> None:
-    """A virtual machine gives idle memory back to its host, and whoever takes it next waits many times as long."""
-    with mmap.mmap(-1, size, mmap.MAP_PRIVATE) as block:
-        block.madvise(mmap.MADV_HUGEPAGE)
-        for offset in range(0, size, mmap.PAGESIZE):
-            block[offset] = 1
-
-
 def serve(case: Path, engine: Engine, threads: int) -> None:
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # Some engines print.
@@ -156,7 +147,7 @@ def serve(case: Path, engine: Engine, threads: int) -> None:
     for file in case.glob(engine.artifact + "*"):
         file.read_bytes()  # So that none waits for the disk.
     ctypes.CDLL(None).malloc_trim(0)  # Or it reuses pages that its imports freed, and they go uncounted.
-    touch_free_memory(3 * (case / ENGINES["xnngraph"].artifact).stat().st_size + (256 << 20))
+    touch_free_memory(case / ENGINES["xnngraph"].artifact)
     before_mb, start = memory_mb("VmRSS"), time.perf_counter()
     run = load(case / engine.artifact)
     outputs = run(inputs)
@@ -170,7 +161,7 @@ def serve(case: Path, engine: Engine, threads: int) -> None:
             start = time.perf_counter()
             run(inputs)
             times.append(time.perf_counter() - start)
-        print(json.dumps({"min_ms": 1000 * min(times), "rss_mb": memory_mb("VmRSS") - before_mb}), file=replies)
+        print(json.dumps({"ms": 1000 * min(times), "rss_mb": memory_mb("VmRSS") - before_mb}), file=replies)
 
 
 if __name__ == "__main__":

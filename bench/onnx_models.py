@@ -4,7 +4,7 @@
   onnx_models.py XNNGRAPH hub FOLDER [--only NAME...]   published models, beside ONNX Runtime
   onnx_models.py XNNGRAPH twins CASE_DIR...             the zoo's ONNX exports, beside their .pt2
 
-A case needs `peers.py prepare`. Every time is the best of the rounds, and a ratio above 1 means that xnngraph on the
+A case needs `peers.py prepare`. It times as compare.py does, and a ratio above 1 means that xnngraph on the
 ONNX file is ahead. Run it on an idle machine.
 """
 
@@ -96,8 +96,8 @@ def make_case(tool: Path, model: Path, call: Arrays, case: Path) -> Path:
 
 
 def print_race(args: argparse.Namespace, name: str, ours: Path, other: tuple[Path, str], remark: str) -> None:
-    results = race({"xnngraph": (ours, "xnngraph"), "other": other}, args.threads, args.rounds)
-    our_ms, other_ms = (figures["min_ms"] for figures in results.values())
+    results = race({"xnngraph": (ours, "xnngraph"), "other": other}, args.threads, args.seconds)
+    our_ms, other_ms = (figures["ms"] for figures in results.values())
     print(f"| {name} | {our_ms:.2f} | {other_ms:.2f} | {other_ms / our_ms:.2f} | {remark} |", flush=True)
 
 
@@ -136,7 +136,7 @@ def main() -> None:
     parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--only", nargs="+", choices=MODELS)
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=3)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         (hub if args.what == "hub" else twins)(args, Path(scratch))

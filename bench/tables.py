@@ -14,7 +14,7 @@ from pathlib import Path
 
 Results = dict[tuple[str, int], dict[str, dict[str, float]]]  # By model and threads, and then by engine.
 
-SPEEDS = {"min_ms": "", "prefill_tok_s": ", prefill", "decode_tok_s": ", decode"}
+SPEEDS = {"ms": "", "prefill_tok_s": ", prefill", "decode_tok_s": ", decode"}
 NAMES = {"executorch": "ET", "onnxruntime": "ORT", "openvino": "OV", "mnn": "MNN"}
 SERIES = (("one thread", "#2563eb"), ("two threads", "#f59e0b"))
 LEFT, TOP, ROW, WIDTH = 190, 50, 30, 720
@@ -72,7 +72,7 @@ def speed_table(results: Results) -> str:
 
 def error_table(results: Results) -> str:
     def cell(figures: dict[str, float] | None) -> str:
-        return f"{figures['min_ms']:.3g} ms, {figures['sqnr_db']:.0f} dB" if figures else ""
+        return f"{figures['ms']:.3g} ms, {figures['sqnr_db']:.0f} dB" if figures else ""
 
     names = ["xnngraph", *NAMES]
     rows = [
