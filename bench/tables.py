@@ -20,6 +20,10 @@ SERIES = (("one thread", "#2563eb"), ("two threads", "#f59e0b"))
 LEFT, TOP, ROW, WIDTH = 190, 50, 30, 720
 
 
+def rounded(figure: float) -> str:
+    return f"{figure:.3g}" if figure < 999 else f"{figure:.0f}"
+
+
 @dataclass
 class Lead:
     ours: float
@@ -27,8 +31,7 @@ class Lead:
     peer: str
 
     def cells(self, unit: str = "") -> list[str]:
-        figure = f"{self.ours:.3g}" if self.ours < 1000 else f"{self.ours:.0f}"
-        return [figure + unit, f"{self.ratio:.2f} {NAMES.get(self.peer, self.peer)}"]
+        return [rounded(self.ours) + unit, f"{self.ratio:.2f} {NAMES.get(self.peer, self.peer)}"]
 
 
 def read(path: Path) -> Results:
@@ -72,7 +75,7 @@ def speed_table(results: Results) -> str:
 
 def error_table(results: Results) -> str:
     def cell(figures: dict[str, float] | None) -> str:
-        return f"{figures['ms']:.3g} ms, {figures['sqnr_db']:.0f} dB" if figures else ""
+        return f"{rounded(figures['ms'])} ms, {figures['sqnr_db']:.0f} dB" if figures else ""
 
     names = ["xnngraph", *NAMES]
     rows = [
